@@ -1,0 +1,1 @@
+"""Receivers, rooms and their impulse responses."""

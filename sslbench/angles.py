@@ -1,0 +1,46 @@
+"""Azimuths: degrees, 0 ahead, positive to the left, in (−180, 180]. x is front, y left, z up."""
+
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+FieldOfView = Literal["front", "full", "lateral"]
+
+
+def wrap(azimuth_deg: ArrayLike) -> np.ndarray:
+    """Bring angles into (−180, 180]. Those already there keep their exact value."""
+    angle = np.asarray(azimuth_deg, dtype=np.float64)
+    return angle - 360.0 * np.ceil((angle - 180.0) / 360.0)
+
+
+def difference(reference_deg: ArrayLike, estimate_deg: ArrayLike) -> np.ndarray:
+    """The signed shortest turn from the reference to the estimate."""
+    return wrap(np.subtract(estimate_deg, reference_deg, dtype=np.float64))
+
+
+def fold(azimuth_deg: ArrayLike, axis_deg: float = 90.0) -> np.ndarray:
+    """Mirror directions onto one side of the line through `axis_deg`.
+
+    With the default, the line through the ears, the back is folded onto the front: 150° is 30°.
+    """
+    from_axis = difference(axis_deg, azimuth_deg)
+    return np.where(from_axis > 0, wrap(axis_deg - from_axis), wrap(azimuth_deg))
+
+
+def is_frontal(azimuth_deg: ArrayLike) -> bool:
+    """Whether every angle lies within ±90°."""
+    return bool(np.all(np.abs(wrap(azimuth_deg)) <= 90.0))
+
+
+def direction(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> np.ndarray:
+    """Unit vectors, shaped (..., 3)."""
+    azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
+    flat = np.cos(elevation)
+    return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)], axis=-1)
+
+
+def azimuth_of(vector: ArrayLike) -> np.ndarray:
+    """The azimuth of vectors shaped (..., 2) or (..., 3)."""
+    xyz = np.asarray(vector, dtype=np.float64)
+    return wrap(np.degrees(np.arctan2(xyz[..., 1], xyz[..., 0])))

@@ -1,0 +1,1 @@
+"""Interaural cues, batched."""

@@ -1,0 +1,75 @@
+"""What ``manifest.json`` holds."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from sslbench.angles import FieldOfView
+
+FORMAT_VERSION = 1
+SPLITS = ("train", "val", "test")
+
+
+class Record(BaseModel):
+    """A frozen record that is stored as JSON."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Credit(Record):
+    """Who made some data that the clips were made from."""
+
+    what: str
+    who: str
+    licence: str
+
+
+class ReceiverInfo(Record):
+    """What heard the clips."""
+
+    kind: Literal["head", "array"]
+    name: str  # "kemar", "sphere", a SOFA file's name, or "open microphones"
+    mics_m: list[tuple[float, float, float]] | None = None  # for arrays
+    assumed: bool = False  # the real head is unknown, and `name` stands in for it
+
+
+class Description(Record):
+    """What is true of every clip of a dataset."""
+
+    name: str
+    sample_rate: int
+    channels: int
+    samples: int
+    field_of_view: FieldOfView
+    fold_axis_deg: float = 90.0  # the line about which a `lateral` dataset is folded
+    azimuths_deg: list[float] | None = None  # the positions, where they are discrete
+    frame_s: float | None = None  # the spacing of frame labels, where there are any
+    receiver: ReceiverInfo
+    held_out: list[Literal["sounds", "rooms", "heads"]]
+    credits: list[Credit]
+    recipe: dict[str, Any]
+
+
+class Shard(Record):
+    """One HDF5 file."""
+
+    file: str  # relative to the dataset: "test/00000.h5"
+    clips: int
+    checksum: str  # of its arrays, not of its bytes
+
+
+class Split(Record):
+    """One split. Its fingerprint depends on neither the other splits' sizes nor the sharding."""
+
+    clips: int
+    fingerprint: str
+    shards: list[Shard]
+
+
+class Manifest(Description):
+    """A finished dataset."""
+
+    format_version: int
+    sslbench_version: str
+    fingerprint: str  # of all splits' planned scenes
+    splits: dict[str, Split]

@@ -1,0 +1,1 @@
+"""Direction over time, from a file or a sound card."""

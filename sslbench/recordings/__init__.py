@@ -1,0 +1,1 @@
+"""Real recordings and measured rooms: their labels, cutting and checks."""

@@ -1,0 +1,1 @@
+"""Dry sounds: synthetic generators and the user's own files."""
