@@ -1,0 +1,135 @@
+"""The kinds of value that recipes are made of."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    model_validator,
+)
+
+
+class Table(BaseModel):
+    """A TOML table. Unknown keys are refused."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+def resolve_path(path: str, info: ValidationInfo) -> str:
+    """Make a path absolute, against the folder that the loader gives as context."""
+    folder = (info.context or {}).get("folder")
+    if folder is None:
+        return path
+    return str(Path(folder) / Path(path.replace("\\", "/")).expanduser())
+
+
+def _no_booleans(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number")
+    return value
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+RecipePath = Annotated[str, AfterValidator(resolve_path)]
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Whole = Annotated[int, BeforeValidator(_no_booleans)]
+Point = tuple[Number, Number, Number]
+OneOrMore = BeforeValidator(_as_list)
+
+
+class Range(Table):
+    """Uniform between two values, or over the multiples of `step` above `min`."""
+
+    min: Number
+    max: Number
+    step: Annotated[Number, Field(gt=0)] | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min > self.max:
+            raise ValueError("min is above max; swap them")
+        return self
+
+
+# Tags start with "<", by which the loader drops them from the places that it reports.
+def _form(value: Any) -> str:
+    if isinstance(value, Bands) or (isinstance(value, dict) and {"bands_hz", "values"} & {*value}):
+        return "<bands>"
+    if isinstance(value, dict | Range):
+        return "<range>"
+    return "<list>" if isinstance(value, list | tuple) else "<number>"
+
+
+_Float = Annotated[float, Field(strict=True)]
+_Forms = (
+    Annotated[_Float, Tag("<number>")]
+    | Annotated[list[_Float], Field(min_length=1), Tag("<list>")]
+    | Annotated[Range, Tag("<range>")]
+)
+Quantity = Annotated[
+    _Forms,
+    Discriminator(
+        _form,
+        custom_error_type="form",
+        custom_error_message="expected a number, a list or { min, max }",
+    ),
+]
+
+
+class Bands(Table):
+    """One quantity for each octave band."""
+
+    bands_hz: Annotated[list[Annotated[Number, Field(gt=0)]], Field(min_length=1)]
+    values: list[Annotated[Number, Field(ge=0)]]
+
+    @model_validator(mode="after")
+    def _paired(self) -> Self:
+        if len(self.bands_hz) != len(self.values):
+            raise ValueError("bands_hz and values differ in length; give one value a band")
+        if sorted(set(self.bands_hz)) != self.bands_hz:
+            raise ValueError("bands_hz must rise")
+        return self
+
+
+Banded = Annotated[_Forms | Annotated[Bands, Tag("<bands>")], Discriminator(_form)]
+
+
+def extremes(quantity: float | list[float] | Range | Bands) -> tuple[float, float]:
+    """The least and greatest value that a quantity can take."""
+    if isinstance(quantity, Range):
+        return quantity.min, quantity.max
+    values = quantity.values if isinstance(quantity, Bands) else _as_list(quantity)
+    return min(values), max(values)
+
+
+def within(low: float, high: float, *, or_inf: bool = False) -> AfterValidator:
+    """A check that every value of a quantity lies between two limits."""
+
+    def check(quantity: Any) -> Any:
+        values = quantity if isinstance(quantity, list) else extremes(quantity)
+        if not all(low <= value <= high or (or_inf and value == math.inf) for value in values):
+            raise ValueError(f"expected values from {low:g} to {high:g}")
+        return quantity
+
+    return AfterValidator(check)
+
+
+def _plain_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w .+()-]{0,99}", name):
+        raise ValueError("it names a folder, so keep to letters, digits, spaces and . + - _ ( )")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_plain_name)]
