@@ -1,0 +1,96 @@
+"""The parts of recipes that name real recordings, measured rooms and files to download."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from sslbench import limits
+from sslbench.angles import FieldOfView
+from sslbench.recipe.fields import Name, Number, RecipePath, Table, Whole
+
+Channel = Annotated[Whole, Field(ge=0)]
+Cut = Literal["activity", "onsets", "peaks", "whole"]
+
+
+class LabelledFiles(Table):
+    """Where labels come from, and how their angles and the files' channels map to ours."""
+
+    labels: RecipePath | None = None  # a sheet
+    pattern: str | None = None  # relative to the files' folder
+    azimuth_positive: Literal["left", "right"] = "left"
+    azimuth_front_deg: Number = 0.0  # the label that means straight ahead
+    channels: Annotated[list[Channel], Field(min_length=2)] | None = None  # left first, from 0
+    swap_channels: bool = False
+    keep_labels: bool = False  # even where the audio opposes them
+
+    @model_validator(mode="after")
+    def _distinct_channels(self) -> Self:
+        if self.channels and len(set(self.channels)) < len(self.channels):
+            raise ValueError("channels names one channel twice; give the left and the right")
+        return self
+
+
+class Recordings(LabelledFiles):
+    """A folder of recordings at known angles."""
+
+    folder: RecipePath
+    channels: Annotated[list[Channel], Field(min_length=2, max_length=2)] | None = None
+    head: str | None = None  # "kemar", "sphere" or a SOFA file
+    mic_spacing_m: Annotated[Number, Field(ge=0.005, le=5)] | None = None
+    cut: Cut = "activity"
+    test_only: bool = False
+    skip_unusable: bool = False  # leave out, by name, the files that would stop the import
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.labels is None) == (self.pattern is None):
+            raise ValueError("give either labels (a sheet) or pattern, and not both")
+        if self.head and self.mic_spacing_m:
+            raise ValueError("give head for a head or mic_spacing_m for open microphones, not both")
+        return self
+
+
+class Attribution(Table):
+    """Who made the recordings."""
+
+    what: str
+    who: str
+    licence: str
+
+
+class ImportRecipe(Table):
+    """A dataset cut from recordings. Without `sample_rate` it has the lowest of its files'."""
+
+    name: Name = "recordings"
+    seed: Whole = 1
+    sample_rate: (
+        Annotated[Whole, Field(ge=limits.MIN_SAMPLE_RATE, le=limits.MAX_SAMPLE_RATE)] | None
+    ) = None
+    clip_s: Annotated[Number, Field(ge=0.005, le=limits.MAX_CLIP_S)] = 1.0
+    field_of_view: FieldOfView | None = None
+    recordings: Recordings
+    credits: list[Attribution] = []
+
+
+class MeasuredRoom(LabelledFiles):
+    """One room's impulse responses: SOFA files, or a folder of sound files with their labels."""
+
+    name: Name
+    sofa: RecipePath | None = None  # one file or a glob
+    folder: RecipePath | None = None
+    distance_m: Annotated[Number, Field(gt=0)] | None = None  # in place of what the files say
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        labelled = (self.labels is not None) + (self.pattern is not None)
+        if (self.sofa is None) == (self.folder is None) or labelled != (self.folder is not None):
+            raise ValueError("give either sofa, or folder with one of pattern and labels")
+        return self
+
+
+class Download(Table):
+    """Public files that a recipe needs. Its other relative paths start from their folder."""
+
+    files: RecipePath  # a sheet with the columns file, bytes, sha256 and url
+    folder: RecipePath | None = None  # where the user already has them
+    agree: bool = False  # fetch without asking
