@@ -1,0 +1,250 @@
+"""The user's own sound files, in groups (speakers, pieces) that no two splits share."""
+
+import logging
+import os
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import xxhash
+
+from sslbench import seeds
+from sslbench.errors import UserError, refuse
+from sslbench.sounds import audio, excerpts
+from sslbench.sounds.finding import composed, match, suffix
+
+log = logging.getLogger(__name__)
+
+SMALL_FILES, SMALL_BYTES = 2_000, 2**26  # a corpus within both is decoded when it is planned
+
+_SAMPLED_BYTES = 1024  # read at three places in each file of a large corpus
+_MOST_NAMED = 50
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Sound files in groups. It holds no audio, and is cheap to send to another process.
+
+    Attributes
+    ----------
+    groups
+        Sorted names, the same on every machine.
+    group_ids
+        For each group, where it is on this machine: equal for two corpora that share the group.
+    identity
+        A hash of the groups and of their files' names and bytes, the same on every machine.
+    """
+
+    groups: tuple[str, ...]
+    group_ids: tuple[str, ...] = field(repr=False)
+    identity: str
+    _base: str = field(repr=False)
+    _members: tuple[str, ...] = field(repr=False)  # a group's paths after the base, joined by NUL
+    _digests: tuple[bytes, ...] = field(repr=False)  # 8 bytes for each of a group's files
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file's absolute path, group by group."""
+        names = dict.fromkeys(name for members in self._members for name in members.split("\0"))
+        return [Path(self._base + name) for name in names]
+
+    def marks(self, group: str) -> set[str | int]:
+        """The group's id and its files' hashes.
+
+        Groups of two corpora that have a mark in common belong in one split, even if the corpora
+        are grouped differently or one holds copies of the other's files.
+        """
+        index = self._index(group)
+        return {self.group_ids[index], *np.frombuffer(self._digests[index], "<u8").tolist()}
+
+    def excerpt(
+        self, group: str, clip_key: int, sample_rate: int, before: int, after: int
+    ) -> np.ndarray:
+        """Part of one of the group's files, with sound beginning or going on at index `before`.
+
+        Returns
+        -------
+        float32, (before + after,), mono at `sample_rate`, and zero where the file does not reach.
+        """
+        draws = seeds.Draws(seeds.key("excerpt", clip_key))
+        name = draws.choice(self._members[self._index(group)].split("\0"))
+        return excerpts.excerpt(Path(self._base + name), draws, sample_rate, before, after)
+
+    def _index(self, group: str) -> int:
+        index = bisect_left(self.groups, group)
+        if self.groups[index : index + 1] != (group,):
+            raise KeyError(group)
+        return index
+
+
+class _File(NamedTuple):
+    group: str
+    name: str  # below its pattern's root
+    path: str
+    group_id: str
+
+
+def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "folder") -> Corpus:
+    """Find and group sound files, and refuse all the bad ones that can be told cheaply.
+
+    Parameters
+    ----------
+    pattern
+        A glob pattern, a folder or a file, or a list of them.
+    group_by
+        "folder": the first folder below the pattern's fixed root. "file": each file alone. Or a
+        regular expression whose one capture group is searched for in the path below that root.
+    """
+    patterns = [pattern] if isinstance(pattern, str | Path) else list(pattern)
+    if not patterns:
+        raise UserError("The list of sound files is empty; expected a pattern, folder or file.")
+    found, problems = _gather(patterns, group_by)
+    paths = list(dict.fromkeys(file.path for file in found))
+    sizes, digests = {}, {}
+    for path in paths:
+        try:
+            sizes[path], digests[path] = _sample(path)
+        except OSError:
+            sizes[path] = 0
+    small = len(paths) <= SMALL_FILES and sum(sizes.values()) <= SMALL_BYTES
+    for path in paths:
+        try:
+            if small:
+                excerpts.check(Path(path))
+            elif (
+                len(paths) <= SMALL_FILES or sizes[path] < 128 or suffix(path) not in audio.SUFFIXES
+            ):
+                audio.probe(path)
+        except UserError as error:
+            problems.append(str(error))
+    if len(problems) > _MOST_NAMED:
+        problems[_MOST_NAMED:] = [f"and {len(problems) - _MOST_NAMED:,} more."]
+    refuse(f"Some sounds in {', '.join(map(str, patterns))} cannot be used", problems)
+
+    leaders = _merge_copies(found, digests)
+    groups: dict[str, list[_File]] = defaultdict(list)
+    # The digest settles the order of namesakes from different roots, wherever those are.
+    for file in sorted(found, key=lambda f: (leaders[f.group], f.group, f.name, digests[f.path])):
+        groups[leaders[file.group]].append(file)
+    identity = xxhash.xxh3_128()
+    for group, members in groups.items():
+        for file in members:
+            identity.update(f"{group}\0{file.name}\0".encode(errors="surrogateescape"))
+            identity.update(_digest(file.path) if small else digests[file.path])
+    base = os.path.commonprefix(paths)  # noqa: RUF071 (only shortens the strings)
+    return Corpus(
+        tuple(groups),
+        tuple(members[0].group_id for members in groups.values()),
+        identity.hexdigest(),
+        base,
+        tuple("\0".join(f.path[len(base) :] for f in members) for members in groups.values()),
+        tuple(b"".join(digests[f.path] for f in members) for members in groups.values()),
+    )
+
+
+def _gather(patterns: Sequence[str | Path], group_by: str) -> tuple[list[_File], list[str]]:
+    expression = None if group_by in ("folder", "file") else _expression(group_by)
+    matches, problems = [], []
+    for pattern in patterns:
+        try:
+            matches.append(match(pattern))
+        except UserError as error:
+            problems.append(str(error))
+    # ["ann/*.wav", "bob/*.wav"] names two speakers, though each one's files lie in its root.
+    several = len({root for root, _ in matches}) > 1
+    found = []
+    for root, names in matches:
+        real, top = str(root.resolve()), f"{root}{os.sep}"
+        places: dict[str, str] = {}
+        for stored in names:
+            name = composed(stored)
+            if expression:
+                captured = expression.search(name)
+                if not captured or not captured[1]:
+                    problems.append(
+                        f"{top}{stored}: group_by {group_by!r} finds no group in {name!r}. "
+                        "Change group_by, or leave the file out of the pattern."
+                    )
+                    continue
+                group, place = captured[1], f"{real}::{captured[1]}"
+            elif group_by == "folder" and several and "/" not in name:
+                group, place = composed(Path(real).name), real
+            else:
+                head = stored if group_by == "file" else stored.partition("/")[0]
+                if head not in places:
+                    place = os.path.join(real, head)  # noqa: PTH118 (pathlib is 10 times slower)
+                    places[head] = os.path.realpath(place) if os.path.islink(place) else place  # noqa: PTH114
+                group, place = composed(head), places[head]
+            found.append(_File(group, name, top + stored, place))
+    return list(dict.fromkeys(found)), problems
+
+
+def _expression(group_by: str) -> re.Pattern[str]:
+    try:
+        expression = re.compile(composed(group_by))
+    except re.error as error:
+        fault = f"is not a regular expression ({error})"
+    else:
+        if expression.groups == 1:
+            return expression
+        fault = f"has {expression.groups} capture groups"
+    raise UserError(
+        f'group_by {group_by!r} {fault}; expected "folder", "file" or a regular expression with '
+        r"one capture group, such as '(p\d+)_' for p225_001.wav."
+    )
+
+
+def _sample(path: str) -> tuple[int, bytes]:
+    """A file's size, and a hash of that and of a little of its content."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        size = file.seek(0, os.SEEK_END)
+        digest = xxhash.xxh3_64(seed=size)
+        for place in (0, size // 8, size // 2):
+            file.seek(place)
+            digest.update(file.read(_SAMPLED_BYTES))
+    return size, digest.digest()
+
+
+def _digest(path: str) -> bytes:
+    digest = xxhash.xxh3_64()
+    with Path(path).open("rb", buffering=0) as file:
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+    return digest.digest()
+
+
+def _merge_copies(found: list[_File], samples: dict[str, bytes]) -> dict[str, str]:
+    """For each group, the first by name of all those that identical files tie it to."""
+    leaders = {file.group: file.group for file in found}
+
+    def leader(group: str) -> str:
+        while leaders[group] != group:
+            leaders[group] = group = leaders[leaders[group]]
+        return group
+
+    examples = []
+    for alike in _shared(found, (samples[file.path] for file in found)):
+        for copies in _shared(alike, (_digest(file.path) for file in alike)):
+            examples.append(f"{copies[0].name} and {copies[-1].name}")
+            tied = {leader(file.group) for file in copies}
+            leaders.update(dict.fromkeys(tied, min(tied)))
+    if examples:
+        log.warning(
+            "Groups that hold identical files are kept together as one (%d sets of copies, such as %s)",
+            len(examples),
+            examples[0],
+        )
+    return {group: leader(group) for group in leaders}
+
+
+def _shared(found: list[_File], digests: Iterable[bytes]) -> list[list[_File]]:
+    """The sets of files that have one digest and lie in more than one group."""
+    sets = defaultdict(list)
+    for file, digest in zip(found, digests, strict=True):
+        sets[digest].append(file)
+    return [files for files in sets.values() if any(f.group != files[0].group for f in files)]
