@@ -8,6 +8,8 @@ from sslbench.angles import FieldOfView
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
+MANIFEST_FILE = "manifest.json"
+RECEIVER_FILE = "receiver.npy"
 
 
 class Record(BaseModel):
@@ -72,4 +74,5 @@ class Manifest(Description):
     format_version: int
     sslbench_version: str
     fingerprint: str  # of all splits' planned scenes
+    receiver_checksum: str  # of the responses in receiver.npy
     splits: dict[str, Split]

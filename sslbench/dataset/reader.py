@@ -1,0 +1,221 @@
+"""Reading a stored dataset. Its files may come from anyone, so each is checked before use."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import ValidationError
+
+from sslbench import limits
+from sslbench.dataset.manifest import FORMAT_VERSION, MANIFEST_FILE, RECEIVER_FILE, SPLITS, Manifest
+from sslbench.dataset.shards import (
+    AUDIO_DTYPE,
+    Contents,
+    Damaged,
+    checksum,
+    clip_bytes,
+    read_shard,
+    shard_name,
+)
+from sslbench.errors import UserError, refuse
+
+MEND = "run the command that made it again, which remakes only these files, or copy them again"
+
+
+def read_manifest(folder: str | Path) -> Manifest:
+    """Read and check a dataset's ``manifest.json``."""
+    path = Path(folder) / MANIFEST_FILE
+    if not Path(folder).is_dir():
+        raise UserError(f"{folder} is not a folder. Give the folder that holds {MANIFEST_FILE}.")
+    if not path.is_file():
+        raise UserError(
+            f"{folder} has no {MANIFEST_FILE}, so it is not a finished dataset. If making it was "
+            "interrupted, give the same command again to finish it."
+        )
+    try:
+        fields = json.loads(path.read_bytes())
+        version = fields.get("format_version") if isinstance(fields, dict) else None
+        if isinstance(version, int) and version != FORMAT_VERSION:
+            raise UserError(
+                f"{path} has format version {version}, but this sslbench reads version "
+                f"{FORMAT_VERSION}. Upgrade sslbench."
+            )
+        manifest = Manifest.model_validate(fields)
+        problems = list(_manifest_problems(manifest))
+    except ValidationError as error:
+        problems = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:10]]
+    except (ValueError, RecursionError) as error:
+        problems = [f"it is not JSON ({error})"]
+    refuse(f"{path} is not a valid manifest; make or copy the dataset again", problems)
+    return manifest
+
+
+def _manifest_problems(manifest: Manifest) -> Iterator[str]:
+    for name, value, low, high in [
+        ("sample_rate", manifest.sample_rate, limits.MIN_SAMPLE_RATE, limits.MAX_SAMPLE_RATE),
+        ("channels", manifest.channels, 1, limits.MAX_CHANNELS),
+        ("channels × samples", manifest.channels * manifest.samples, 1, limits.MAX_CLIP_VALUES),
+        ("the number of splits", len(manifest.splits), 1, len(SPLITS)),
+    ]:
+        if not low <= value <= high:
+            yield f"{name} is {value:,}, outside {low:,} to {high:,}"
+    for name, split in manifest.splits.items():
+        if name not in SPLITS:
+            yield f"the split {name!r} is not one of {', '.join(SPLITS)}"
+        counts = [shard.clips for shard in split.shards]
+        if min(counts, default=0) < 1 or sum(counts) != split.clips:
+            yield f"{name} has {split.clips:,} clips, but its shards list {sum(counts):,}"
+        for number, shard in enumerate(split.shards):
+            if shard.file != (expected := shard_name(name, number)):
+                yield f"a shard's path is {shard.file!r}, where {expected!r} was expected"
+
+
+def _inside(folder: Path, name: str) -> Path:
+    path = folder / name
+    if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder)):
+        raise Damaged("is unsafe: it is a link to a file outside the dataset")
+    return path
+
+
+def listed_shard(folder: Path, manifest: Manifest, split: str, number: int) -> Contents:
+    """Read a shard's labels, and raise Damaged unless it is the shard that the manifest lists."""
+    shard = manifest.splits[split].shards[number]
+    contents = read_shard(_inside(folder, shard.file), manifest)
+    if (contents.clips, contents.checksum) != (shard.clips, shard.checksum):
+        raise Damaged("is not the shard that the manifest lists (its checksum or length differs)")
+    return contents
+
+
+def stored_responses(folder: Path, channels: int, expected_checksum: str) -> np.ndarray:
+    """Read the receiver's responses, (360, channel, tap). Raises Damaged."""
+    path = _inside(folder, RECEIVER_FILE)
+    if not path.is_file():
+        raise Damaged("is missing")
+    try:
+        # Mapping the file refuses a header that declares more than is there, and never unpickles.
+        responses = np.array(np.lib.format.open_memmap(path, mode="r"))
+    except Exception as error:  # NumPy's header parser raises many kinds
+        raise Damaged(f"is damaged ({error})") from error
+    if responses.shape[:-1] != (360, channels):
+        raise Damaged(f"is shaped {responses.shape}, where (360, {channels}, taps) was expected")
+    if checksum({"responses": responses}) != expected_checksum:
+        raise Damaged("is damaged (it does not match its checksum)")
+    return responses
+
+
+class StoredSplit:
+    """One split of a stored dataset, and a map-style dataset for torch's DataLoader.
+
+    No file stays open between reads, so it is safe in threads and in forked or spawned processes.
+
+    Attributes
+    ----------
+    manifest : Manifest
+    labels : dict of ndarray
+        Each label's whole column, one row a clip.
+    """
+
+    def __init__(self, folder: str | Path, split: str) -> None:
+        self.folder, self.split = Path(folder).absolute(), split
+        self.manifest = read_manifest(folder)
+        if split not in self.manifest.splits:
+            present = ", ".join(self.manifest.splits)
+            raise UserError(f"{folder} has no split {split!r}. It has: {present}.")
+        shards = self.manifest.splits[split].shards
+        found: list[Contents] = []
+        problems = []
+        for number, shard in enumerate(shards):
+            try:
+                found.append(listed_shard(self.folder, self.manifest, split, number))
+                if _schema(found[-1]) != _schema(found[0]):
+                    raise Damaged("has other labels than the shards before it")
+            except Damaged as error:
+                problems.append(f"{shard.file} {error}")
+        refuse(f"{folder} cannot be read; {MEND}", problems)
+        self.labels = {name: _join([c.labels[name] for c in found]) for name in found[0].labels}
+        self._starts = np.cumsum([0, *(shard.clips for shard in shards)])
+        self._paths = [self.folder / shard.file for shard in shards]
+        self._offsets = [contents.audio_offset for contents in found]
+        self._stamps = [_stamp(path.stat()) for path in self._paths]
+
+    def __len__(self) -> int:
+        return int(self._starts[-1])
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        """One clip: ``audio``, float32 (channel, sample), and each of its labels."""
+        index = range(len(self))[index]
+        shard = int(self._starts.searchsorted(index, side="right")) - 1
+        audio = np.empty((1, self.manifest.channels, self.manifest.samples), AUDIO_DTYPE)
+        self._fill(audio, shard, [0], [index])
+        item = {"audio": audio[0]}
+        for name, column in self.labels.items():
+            item[name] = column.item(index) if column.ndim == 1 else column[index].copy()
+        return item
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return (self[index] for index in range(len(self)))
+
+    def read(self, indices: ArrayLike) -> np.ndarray:
+        """The audio of the clips at `indices`, in that order: float32 (clip, channel, sample)."""
+        wanted = np.asarray(indices).reshape(-1)
+        shape = (len(wanted), self.manifest.channels, self.manifest.samples)
+        audio = np.empty(shape, AUDIO_DTYPE)
+        if not len(wanted):
+            return audio
+        if wanted.dtype.kind not in "iu" or wanted.min() < 0 or wanted.max() >= len(self):
+            raise IndexError(f"indices must be whole numbers from 0 to {len(self) - 1}")
+        shards = self._starts.searchsorted(wanted, side="right") - 1
+        order = np.argsort(wanted)
+        for rows in np.split(order, np.flatnonzero(np.diff(shards[order])) + 1):
+            self._fill(audio, shards[rows[0]], rows.tolist(), wanted[rows].tolist())
+        return audio
+
+    def _fill(self, audio: np.ndarray, shard: int, rows: list[int], indices: list[int]) -> None:
+        path, first, size = self._paths[shard], int(self._starts[shard]), clip_bytes(self.manifest)
+        try:
+            with path.open("rb", buffering=0) as file:
+                if (stamp := _stamp(os.fstat(file.fileno()))) != self._stamps[shard]:
+                    contents = listed_shard(self.folder, self.manifest, self.split, shard)
+                    self._offsets[shard], self._stamps[shard] = contents.audio_offset, stamp
+                for row, index in zip(rows, indices, strict=True):
+                    file.seek(self._offsets[shard] + (index - first) * size)
+                    rest = audio[row].data.cast("B")
+                    while rest:
+                        if not (count := file.readinto(rest)):
+                            raise Damaged("is cut short")
+                        rest = rest[count:]
+        except (Damaged, FileNotFoundError) as error:
+            reason = error if isinstance(error, Damaged) else "is missing"
+            raise UserError(f"{path} changed after it was opened, and {reason}.") from error
+
+    def responses(self) -> np.ndarray:
+        """The receiver's free-field responses at −179°, −178°, … 180°: (360, channel, tap)."""
+        manifest = self.manifest
+        try:
+            return stored_responses(self.folder, manifest.channels, manifest.receiver_checksum)
+        except Damaged as error:
+            raise UserError(
+                f"{self.folder} cannot be read; {MEND}:\n  - {RECEIVER_FILE} {error}"
+            ) from error
+
+
+def _stamp(status: os.stat_result) -> tuple[int, int]:
+    return status.st_size, status.st_mtime_ns
+
+
+def _schema(contents: Contents) -> dict[str, tuple[bool, tuple[int, ...]]]:
+    return {name: (a.dtype.kind == "S", a.shape[1:]) for name, a in contents.labels.items()}
+
+
+def _join(parts: list[np.ndarray]) -> np.ndarray:
+    column = np.concatenate(parts)
+    return np.strings.decode(column, "utf-8", "replace") if column.dtype.kind == "S" else column
+
+
+def open_dataset(folder: str | Path, split: str = "train") -> StoredSplit:
+    """Open one split of the dataset in `folder`. Missing, broken or unsafe shards are refused."""
+    return StoredSplit(folder, split)

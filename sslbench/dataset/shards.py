@@ -1,0 +1,202 @@
+"""The HDF5 layout of one shard. No other module knows it.
+
+A shard is flat: contiguous, uncompressed arrays with one row a clip, and a few attributes. So the
+audio lies at one offset in the file, and is written and read without going through HDF5.
+"""
+
+import io
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import h5py
+import numpy as np
+import xxhash
+from h5py import h5d, h5l, h5o, h5p, h5s, h5t
+
+from sslbench.dataset.manifest import Description
+
+AUDIO_DTYPE = np.dtype("<f4")
+TEXT_LABELS = ("clip_id", "kind", "group")
+_BLOCK_BYTES = 2**20
+
+
+class Damaged(Exception):
+    """A file that must not be read. The message ends a sentence that starts with its name."""
+
+
+class Contents(NamedTuple):
+    """All of a shard but its audio."""
+
+    clips: int
+    first_clip: int  # its index in the split
+    fingerprint: str  # of the split
+    checksum: str  # as the writer recorded it
+    audio_offset: int  # bytes
+    labels: dict[str, np.ndarray]  # text is still UTF-8 bytes
+
+
+def shard_name(split: str, number: int) -> str:
+    """Where a shard lies in its dataset."""
+    return f"{split}/{number:05d}.h5"
+
+
+def clip_bytes(description: Description) -> int:
+    """The size of one clip's audio."""
+    return description.channels * description.samples * AUDIO_DTYPE.itemsize
+
+
+def checksum(arrays: Mapping[str, np.ndarray], digest: xxhash.xxh3_128 | None = None) -> str:
+    """Hash named arrays, after whatever `digest` has seen."""
+    digest = xxhash.xxh3_128() if digest is None else digest
+    for name, array in sorted(arrays.items()):
+        digest.update(f"\0{name}\0{array.dtype.str}\0{array.shape}\0".encode())
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+class _Output(io.FileIO):
+    """A file that hides failed writes from HDF5, which cannot close a file after seeing one."""
+
+    failure: OSError | None = None
+
+    def write(self, data: Any) -> int:
+        whole = rest = memoryview(data).cast("B")
+        try:
+            while rest and self.failure is None:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = self.failure or error
+            return 0
+
+
+def write_shard(
+    path: Path,
+    clips: Iterable[tuple[np.ndarray, Mapping[str, Any]]],
+    description: Description,
+    indices: range,
+    fingerprint: str,
+) -> str:
+    """Write (audio, labels) for each of `indices`, one clip at a time, and return the checksum."""
+    shape = (description.channels, description.samples)
+    digest, rows = xxhash.xxh3_128(), []
+    with _Output(path, "w+") as output:
+        with h5py.File(output, "w") as file:
+            layout = h5p.create(h5p.DATASET_CREATE)
+            layout.set_alloc_time(h5d.ALLOC_TIME_EARLY)
+            layout.set_fill_time(h5d.FILL_TIME_NEVER)
+            layout.set_obj_track_times(False)
+            space = h5s.create_simple((len(indices), *shape))
+            output.seek(h5d.create(file.id, b"audio", h5t.IEEE_F32LE, space, layout).get_offset())
+            for _, (audio, labels) in zip(indices, clips, strict=True):
+                audio = np.ascontiguousarray(audio, dtype=AUDIO_DTYPE)
+                if audio.shape != shape or not np.isfinite(audio).all():
+                    raise ValueError(f"{labels['clip_id']} is not finite audio shaped {shape}")
+                output.write(audio)
+                if output.failure:
+                    raise output.failure
+                digest.update(audio.data)
+                rows.append(labels)
+            columns = {name: _column([row[name] for row in rows]) for name in rows[0]}
+            for name, column in columns.items():
+                file.create_dataset(name, data=column)
+            total = checksum(columns, digest)
+            file.attrs.update(
+                sample_rate=description.sample_rate,
+                first_clip=indices.start,
+                fingerprint=_column([fingerprint])[0],
+                checksum=_column([total])[0],
+            )
+        if output.failure:
+            raise output.failure
+    return total
+
+
+def _column(values: Sequence[Any]) -> np.ndarray:
+    if not isinstance(values[0], str):
+        return np.array(values)
+    # Text of fixed length needs no heap in the file, which HDF5 would follow blindly when damaged.
+    text = [value.encode(errors="backslashreplace") for value in values]
+    return np.array(text, dtype=h5py.string_dtype("utf-8", max(1, *map(len, text))))
+
+
+def read_shard(path: Path, description: Description) -> Contents:
+    """Check a shard's structure and read its labels. Raises Damaged."""
+    if not path.is_file():
+        raise Damaged("is missing")
+    try:
+        # Finished shards never change, and network file systems often have no locks.
+        with h5py.File(path, "r", locking=False) as file:
+            return _contents(file, description, path.stat().st_size)
+    except PermissionError:
+        raise
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise Damaged(f"is damaged ({error})") from error
+
+
+def _contents(file: h5py.File, description: Description, file_bytes: int) -> Contents:
+    arrays = {name.decode(): _plain_array(file, name) for name in file.id}
+    if absent := {"audio", "azimuth_deg", *TEXT_LABELS} - set(arrays):
+        raise Damaged(f"has no {', '.join(sorted(absent))}")
+    declared = sum(math.prod(shape) * dtype.itemsize for _, shape, dtype in arrays.values())
+    if declared > file_bytes:
+        raise Damaged(f"declares {declared:,} bytes of arrays in a file of {file_bytes:,}")
+    audio, shape, dtype = arrays.pop("audio")
+    expected = (shape[0], description.channels, description.samples)
+    if (shape, dtype) != (expected, AUDIO_DTYPE):
+        raise Damaged(f"has {dtype} audio shaped {shape}, where float32 {expected} was expected")
+    if audio.get_offset() + shape[0] * clip_bytes(description) > file_bytes:
+        raise Damaged("is cut short")
+    if (rate := int(file.attrs["sample_rate"])) != description.sample_rate:
+        raise Damaged(f"has a sample rate of {rate}, where {description.sample_rate} was expected")
+    labels = {}
+    for name, (array, shape, dtype) in arrays.items():
+        if shape[0] != expected[0]:
+            raise Damaged(f"has {shape[0]} values of {name} for {expected[0]} clips")
+        if name in TEXT_LABELS and (dtype.kind != "S" or len(shape) != 1):
+            raise Damaged(f"has a {name} that is not one text a clip")
+        if name == "azimuth_deg" and (dtype.kind not in "iuf" or len(shape) != 1):
+            raise Damaged(f"has an {name} that is not one number a clip")
+        labels[name] = np.empty(shape, dtype)
+        array.read(h5s.ALL, h5s.ALL, labels[name])
+    fingerprint, total = (str(file.attrs[name], "utf-8") for name in ("fingerprint", "checksum"))
+    first = int(file.attrs["first_clip"])
+    return Contents(expected[0], first, fingerprint, total, audio.get_offset(), labels)
+
+
+def _plain_array(file: h5py.File, name: bytes) -> tuple[h5d.DatasetID, tuple[int, ...], np.dtype]:
+    """Open an array whose bytes all lie in this file, with its shape and type."""
+    if file.id.links.get_info(name).type != h5l.TYPE_HARD:
+        raise Damaged(f"is unsafe: {name.decode()!r} is a link, which could lead to any file")
+    array = h5o.open(file.id, name)
+    # HDF5 gives an offset only for data that is contiguous, written and inside the file.
+    if not isinstance(array, h5d.DatasetID) or array.get_offset() is None:
+        raise Damaged(
+            f"is unsafe: {name.decode()!r} is not a contiguous array inside the file (it is "
+            "external, virtual, chunked, or declared and never written)"
+        )
+    if array.get_create_plist().get_external_count():
+        raise Damaged(f"is unsafe: {name.decode()!r} has external storage")
+    shape, dtype = array.shape, array.dtype
+    if not shape or dtype.kind not in "biufS":
+        raise Damaged(f"has a {name.decode()!r} that is not rows of numbers or fixed-length text")
+    return array, shape, dtype
+
+
+def check_arrays(path: Path, contents: Contents, description: Description) -> None:
+    """Read all of a shard, and raise Damaged unless it has the checksum that it records."""
+    digest, size = xxhash.xxh3_128(), contents.clips * clip_bytes(description)
+    with path.open("rb") as file:
+        file.seek(contents.audio_offset)
+        for done in range(0, size, _BLOCK_BYTES):
+            digest.update(file.read(min(_BLOCK_BYTES, size - done)))
+    if checksum(contents.labels, digest) != contents.checksum:
+        raise Damaged("is damaged (its arrays do not match their checksum)")
