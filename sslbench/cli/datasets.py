@@ -86,8 +86,8 @@ def _dry_run(
     workers: int | None,
     shard_clips: int | None,
 ) -> None:
+    from sslbench.dataset.space import size_text
     from sslbench.making.build import estimate, plan_of
-    from sslbench.making.folder import size_text
 
     plan = plan_of(recipe, overrides)
     layout, workers, seconds = estimate(plan, output, workers=workers, shard_clips=shard_clips)
@@ -109,10 +109,16 @@ def _dry_run(
 @click.argument("folder", type=_PATH, metavar="DIR")
 @click.option("--html", type=_PATH, metavar="FILE", help="Also write a page with plots and clips.")
 def inspect(folder: Path, html: Path | None) -> None:
-    """Show a dataset's counts, balance and leakage."""
+    """Show a dataset's counts, balance and leakage.
+
+    The exit status is 1 if two splits share something that the dataset claims to hold out.
+    """
     from sslbench.reports import inspection
 
-    click.echo(inspection.inspect(folder, html))
+    found = inspection.inspect(folder, html)
+    click.echo(found)
+    if found.leaks:
+        raise click.ClickException(f"{folder} leaks: {' '.join(found.leaks)}")
 
 
 @click.command()

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from sslbench import __version__
 from sslbench.dataset.manifest import FORMAT_VERSION, SPLITS, Manifest, Shard, Split
 from sslbench.dataset.shards import checksum, clip_bytes
+from sslbench.dataset.space import check_space
 from sslbench.errors import UserError, refuse
 from sslbench.making import folder as folders
 from sslbench.making.cluster import run_on_dask
@@ -30,6 +31,10 @@ _SHARD_BYTES = 32_000_000
 _MAX_DEFAULT_SHARD_CLIPS = 2_000
 _LABEL_BYTES = 200  # a clip, roughly
 _TRIAL_CLIPS, _TRIAL_S = 60, 1.0
+_NO_SPACE = (
+    "Choose another folder with -o, ask for fewer or shorter clips, or train on "
+    "sslbench.stream(), which stores nothing."
+)
 
 
 def plan_of(recipe: Any, overrides: Overrides = ()) -> Plan:
@@ -107,7 +112,8 @@ def _lay_out(
     if output is None:
         output = Path("data", re.sub(r"^\.|[^\w.+-]", "_", description.name) or "dataset")
     folder = Path(output).expanduser()
-    folders.check_space(folder, size)  # first, as the fingerprint of a huge recipe takes long
+    # First, as the fingerprint of a huge recipe takes long.
+    check_space(folder, size - folders.shard_bytes(folder), _NO_SPACE)
     fingerprints, fingerprint = split_fingerprints(plan, splits)
     # Every size from the largest split's upwards gives the same shards.
     largest = max(plan.sizes[split] for split in splits)

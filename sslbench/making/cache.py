@@ -12,6 +12,7 @@ from filelock import FileLock
 from sslbench import files
 from sslbench.dataset.manifest import MANIFEST_FILE
 from sslbench.dataset.reader import open_dataset, read_manifest
+from sslbench.dataset.space import check_space
 from sslbench.errors import UserError
 from sslbench.making import folder as folders
 from sslbench.making.build import Overrides, build, plan_of, split_fingerprints, stored_bytes
@@ -53,8 +54,8 @@ def cached(plan: Plan, splits: Sequence[str]) -> Path:
     root = files.cache_dir() / "datasets"
     root.mkdir(parents=True, exist_ok=True)
     # Ask first whether the disk could hold it at all: a huge recipe's fingerprint takes long.
-    held = (path.stat().st_size for path in root.glob("*/*/*.h5"))
-    folders.check_space(root, stored_bytes(plan, present) - sum(held))
+    held = sum(map(folders.shard_bytes, root.iterdir()))
+    check_space(root, stored_bytes(plan, present) - held, "Set $SSLBENCH_CACHE to a larger disk.")
     folder = root / folders.identity(plan.description, split_fingerprints(plan, present)[1])
     if not _readable(folder, present):
         with FileLock(folder.with_suffix(".lock")):  # only to spare a second run the same work

@@ -5,28 +5,21 @@ name says what is being made, claims the folder in one atomic step.
 """
 
 import re
-import shutil
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
 from sslbench import files, seeds
 from sslbench.dataset.manifest import MANIFEST_FILE, RECEIVER_FILE, SPLITS, Description, Manifest
 from sslbench.dataset.reader import read_manifest, stored_responses
 from sslbench.dataset.shards import Damaged
+from sslbench.dataset.space import is_clutter
 from sslbench.errors import UserError
 
 _MARKER = re.compile(r"\.sslbench-(?P<identity>[0-9a-f]{16})-(?P<shard_clips>[1-9][0-9]*)")
-# What file managers leave in any folder, and the recipe that `import` puts there first.
-_HARMLESS = {".DS_Store", "Thumbs.db", "desktop.ini", "lost+found", "recipe.toml"}
-
-
-def size_text(size: float) -> str:
-    """A number of bytes, such as "768 MB"."""
-    return re.sub(r"(?<=[0-9])(?=[a-zA-Z])", " ", tqdm.format_sizeof(size, "B"))
+_RECIPE_FILE = "recipe.toml"  # `import` writes it into the folder first
 
 
 def identity(description: Description, fingerprint: str) -> str:
@@ -35,16 +28,9 @@ def identity(description: Description, fingerprint: str) -> str:
     return f"{seeds.key(fingerprint, meaning):016x}"
 
 
-def check_space(folder: Path, size: int) -> None:
-    """Refuse a dataset of `size` bytes if what is still to be written would not fit."""
-    needed = size - sum(path.stat().st_size for path in _in_splits(folder, "*.h5"))
-    existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
-    if needed > (free := shutil.disk_usage(existing).free):
-        raise UserError(
-            f"The dataset needs {size_text(needed)} in {folder}, but that disk has "
-            f"{size_text(free)} free. Choose another folder with -o, ask for fewer or shorter "
-            "clips, or train on sslbench.stream(), which stores nothing."
-        )
+def shard_bytes(folder: Path) -> int:
+    """The size of the shards that are in `folder` already."""
+    return sum(path.stat().st_size for path in _in_splits(folder, "[0-9]*.h5"))
 
 
 def _in_splits(folder: Path, pattern: str) -> Iterable[Path]:
@@ -53,6 +39,10 @@ def _in_splits(folder: Path, pattern: str) -> Iterable[Path]:
 
 def _markers(folder: Path) -> list[re.Match[str]]:
     return [match for path in folder.iterdir() if (match := _MARKER.fullmatch(path.name))]
+
+
+def _is_recipe(name: str) -> bool:
+    return name == _RECIPE_FILE or name.startswith(f".{_RECIPE_FILE}.")  # or its partial file
 
 
 def _occupied(folder: Path, what: str) -> UserError:
@@ -76,11 +66,7 @@ def _holder(folder: Path) -> tuple[str, int] | None:
             manifest = read_manifest(folder)
             largest = max(split.shards[0].clips for split in manifest.splits.values())
             return identity(manifest, manifest.fingerprint), largest
-    others = [
-        name
-        for name in names
-        if name not in _HARMLESS and not name.startswith(("._", ".recipe.toml."))
-    ]
+    others = [name for name in names if not (is_clutter(folder / name) or _is_recipe(name))]
     if others:
         raise _occupied(folder, f"other files ({', '.join(others[:3])})")
     return None
@@ -147,6 +133,6 @@ def finish(folder: Path, manifest: Manifest, responses: np.ndarray) -> None:
     # No run needs a partial file any more: one that still lives will find its shard finished.
     pattern = f".*{files.PARTIAL_SUFFIX}"
     for partial in [*folder.glob(pattern), *_in_splits(folder, pattern)]:
-        if not partial.name.startswith(".recipe.toml."):
+        if not _is_recipe(partial.name):
             with suppress(OSError):
                 partial.unlink()
