@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Discriminator,
     Field,
+    PlainSerializer,
     Tag,
     ValidationInfo,
     model_validator,
@@ -38,7 +39,8 @@ def _no_booleans(value: Any) -> Any:
     return value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
+    """A list as it is, and anything else as a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -46,7 +48,7 @@ RecipePath = Annotated[str, AfterValidator(resolve_path)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Whole = Annotated[int, BeforeValidator(_no_booleans)]
 Point = tuple[Number, Number, Number]
-OneOrMore = BeforeValidator(_as_list)
+OneOrMore = BeforeValidator(as_list)
 
 
 class Range(Table):
@@ -72,7 +74,13 @@ def _form(value: Any) -> str:
     return "<list>" if isinstance(value, list | tuple) else "<number>"
 
 
-_Float = Annotated[float, Field(strict=True)]
+# JSON has no infinity, so a manifest spells it as TOML does.
+_Float = Annotated[
+    float,
+    Field(strict=True),
+    BeforeValidator(lambda value: math.inf if value == "inf" else value),
+    PlainSerializer(lambda value: "inf" if value == math.inf else value, when_used="json"),
+]
 _Forms = (
     Annotated[_Float, Tag("<number>")]
     | Annotated[list[_Float], Field(min_length=1), Tag("<list>")]
@@ -110,7 +118,7 @@ def extremes(quantity: float | list[float] | Range | Bands) -> tuple[float, floa
     """The least and greatest value that a quantity can take."""
     if isinstance(quantity, Range):
         return quantity.min, quantity.max
-    values = quantity.values if isinstance(quantity, Bands) else _as_list(quantity)
+    values = quantity.values if isinstance(quantity, Bands) else as_list(quantity)
     return min(values), max(values)
 
 

@@ -1,0 +1,121 @@
+"""Noise with a receiver's diffuse-field spectrum and coherence: background, and late reverberation.
+
+It is made frame by frame in the frequency domain, where each bin can have its own mix of the
+channels and its own decay.
+"""
+
+from functools import lru_cache
+
+import numba
+import numpy as np
+import scipy.fft
+
+from sslbench import seeds
+from sslbench.acoustics.filters import SPEED_OF_SOUND, fast_size
+from sslbench.acoustics.receivers import Receiver
+
+_FRAME_S = 0.032
+
+
+def frame_size(sample_rate: int) -> int:
+    """Samples in a frame. Frames overlap by half."""
+    return fast_size(round(_FRAME_S * sample_rate))
+
+
+def covariance(receiver: Receiver, dimensions: int = 3) -> np.ndarray:
+    """Cross-spectra (bin, channel, channel) for unit power arriving evenly from all round."""
+    size = frame_size(receiver.sample_rate)
+    if receiver.is_open:
+        from scipy.special import j0
+
+        between = (receiver.points_m[:, None] - receiver.points_m)[..., :dimensions]
+        wavenumber = 2 * np.pi * np.fft.rfftfreq(size, SPEED_OF_SOUND / receiver.sample_rate)
+        phase = wavenumber[:, None, None] * np.linalg.norm(between, axis=-1)
+        return np.sinc(phase / np.pi) if dimensions == 3 else j0(phase)
+    folds = -(-receiver.taps // size)
+    spectra = scipy.fft.rfft(receiver.table[:, :, 0], size * folds)[..., ::folds].transpose(2, 1, 0)
+    return (spectra * receiver.grid.shares(dimensions)) @ spectra.conj().transpose(0, 2, 1)
+
+
+@lru_cache(maxsize=48)
+def _mixing(receiver: Receiver, dimensions: int) -> np.ndarray:
+    """Cholesky factors (channel, channel, bin), scaled so that white bins give the right power."""
+    cross = covariance(receiver, dimensions).astype(np.complex128)
+    power = np.einsum("fcc->f", cross).real[:, None, None]
+    factor = np.linalg.cholesky(cross + (1e-6 * power + 1e-20) * np.eye(receiver.channels))
+    factor[[0, -1]] = 0
+    factor *= np.sqrt(frame_size(receiver.sample_rate) / 2)
+    return np.ascontiguousarray(factor.transpose(1, 2, 0), dtype=np.complex64)
+
+
+def noise(
+    receiver: Receiver,
+    key: int,
+    length: int,
+    gain: np.ndarray,
+    decay: np.ndarray | None = None,
+    dimensions: int = 3,
+) -> np.ndarray:
+    """Diffuse noise, shaped (channel, length). With unit gain an open microphone has unit power.
+
+    Parameters
+    ----------
+    gain : (bin,)
+        The amplitude at the start, in the bins of a frame.
+    decay : (bin,)
+        The decay of energy, in nepers a second.
+    """
+    size = frame_size(receiver.sample_rate)
+    hop, bins = size // 2, size // 2 + 1
+    shape = (-(-length // hop) + 1, receiver.channels, bins)
+    spectra = seeds.white(key, 2 * shape[0] * shape[1] * bins).view(np.complex64).reshape(shape)
+    kept = np.ones(bins) if decay is None else np.exp(-0.5 * hop / receiver.sample_rate * decay)
+    _colour(
+        spectra, _mixing(receiver, dimensions), gain.astype(np.float32), kept.astype(np.float32)
+    )
+    return _overlap(scipy.fft.irfft(spectra), _window(size), length)
+
+
+@lru_cache(maxsize=8)
+def _window(size: int) -> np.ndarray:
+    """Its square overlaps to one, so independent frames add up to a steady power."""
+    return np.sin(np.pi * (np.arange(size) + 0.5) / size).astype(np.float32)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _colour(spectra: np.ndarray, mixing: np.ndarray, gain: np.ndarray, kept: np.ndarray) -> None:
+    frames, channels, bins = spectra.shape
+    mixed = np.zeros(bins, np.complex64)
+    for frame in range(frames):
+        for channel in range(channels - 1, -1, -1):  # last first, as the factor is triangular
+            mixed[:] = 0
+            for other in range(channel + 1):
+                for f in range(bins):
+                    mixed[f] += mixing[channel, other, f] * spectra[frame, other, f]
+            for f in range(bins):
+                spectra[frame, channel, f] = mixed[f] * gain[f]
+        for f in range(bins):
+            gain[f] = gain[f] * kept[f] if gain[f] > 1e-12 else 0  # denormals are slow
+
+
+@numba.njit(cache=True, fastmath=True)
+def _overlap(frames: np.ndarray, window: np.ndarray, length: int) -> np.ndarray:
+    hop = len(window) // 2
+    out = np.empty((frames.shape[1], length), np.float32)
+    rise, fall = window[:hop], window[hop:]
+    for channel in range(len(out)):
+        for frame in range(len(frames) - 1):
+            part = out[channel, frame * hop : (frame + 1) * hop]
+            old, new = frames[frame, channel, hop:], frames[frame + 1, channel]
+            for n in range(len(part)):
+                part[n] = fall[n] * old[n] + rise[n] * new[n]
+    return out
+
+
+def background(
+    receiver: Receiver, key: int, length: int, tilt_db_per_octave: float, dimensions: int = 3
+) -> np.ndarray:
+    """Steady diffuse noise whose source spectrum is flat to 100 Hz and tilts above."""
+    frequency = np.fft.rfftfreq(frame_size(receiver.sample_rate), 1 / receiver.sample_rate)
+    gain = 10 ** (tilt_db_per_octave / 20 * np.log2(np.maximum(frequency / 100, 1)))
+    return noise(receiver, key, length, gain, dimensions=dimensions)

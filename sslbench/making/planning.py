@@ -1,0 +1,91 @@
+"""From a recipe to its plan."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from sslbench import angles
+from sslbench.dataset.manifest import Credit, Description
+from sslbench.errors import UserError
+from sslbench.making.measured_pool import MeasuredPool, gather_measured
+from sslbench.making.plan import Plan
+from sslbench.making.receiver_pool import ReceiverPool, gather_receivers
+from sslbench.making.room_pool import RoomPool, gather_rooms
+from sslbench.making.simulation import Simulation
+from sslbench.making.sound_pool import gather_sounds
+from sslbench.recipe.checks import is_frontal
+from sslbench.recipe.fields import Range
+from sslbench.recipe.loading import AnyRecipe, in_folder
+from sslbench.recipe.schema import Recipe
+
+T = TypeVar("T")
+
+
+def make_plan(recipe: AnyRecipe) -> Plan:
+    """Find and check all that a recipe needs, and deal its sounds, heads and rooms into splits."""
+    if not isinstance(recipe, Recipe):
+        from sslbench.making.importing import plan_recordings
+
+        return plan_recordings(recipe)
+    as_given = recipe
+    if recipe.download:
+        from sslbench.recordings.download import fetch
+
+        recipe = in_folder(recipe, fetch(recipe.download, recipe.credits))
+    problems = []
+
+    def attempt(gather: Callable[..., T], *more: object) -> T | None:
+        try:
+            return gather(recipe, *more)
+        except UserError as error:
+            problems.append(str(error))
+            return None
+
+    sounds, receivers = attempt(gather_sounds), attempt(gather_receivers)
+    rooms = attempt(gather_rooms, recipe.room) if recipe.room else None
+    measured = None
+    if recipe.measured_rooms and receivers:
+        measured = attempt(gather_measured, receivers.channels)
+    if problems or sounds is None or receivers is None:
+        raise UserError("\n".join(problems))
+    description = _describe(as_given, receivers, rooms, measured)
+    return Simulation(recipe, description, sounds, receivers, rooms, measured)
+
+
+def _describe(
+    recipe: Recipe, receivers: ReceiverPool, rooms: RoomPool | None, measured: MeasuredPool | None
+) -> Description:
+    azimuths: np.ndarray | None = None
+    if measured:
+        azimuths = np.concatenate([measured.azimuths_deg(split) for split in measured.positions])
+    elif not (recipe.moves or isinstance(recipe.source.azimuth_deg, Range)):
+        azimuths = np.atleast_1d(angles.wrap(recipe.source.azimuth_deg))
+    frontal = is_frontal(recipe.source) if azimuths is None else angles.is_frontal(azimuths)
+    if recipe.field_of_view == "front" and not frontal:
+        raise UserError(
+            'field_of_view: found "front", but the measured rooms have sources behind. '
+            "Leave those out with source.azimuth_deg = { min = -90, max = 90 }."
+        )
+    frontal = frontal and not recipe.moves
+    axis_deg = receivers.mirror_axis_deg()
+    folded = axis_deg is not None and (bool(recipe.receiver.mics_m) or not frontal)
+    space = rooms or measured
+    held_out = {"sounds": True, "rooms": space and space.held_out, "heads": receivers.held_out}
+    return Description.model_validate(
+        {
+            "name": recipe.name,
+            "sample_rate": recipe.sample_rate,
+            "channels": receivers.channels,
+            "samples": recipe.samples,
+            "field_of_view": recipe.field_of_view
+            or ("lateral" if folded else "front" if frontal else "full"),
+            "fold_axis_deg": axis_deg or 90.0,
+            "azimuths_deg": None if azimuths is None else np.unique(azimuths).tolist(),
+            "frame_s": recipe.frame_s if recipe.frames else None,
+            "receiver": receivers.info(),
+            "held_out": [what for what, held in held_out.items() if held],
+            "credits": [Credit(**c.model_dump()) for c in recipe.credits] + receivers.credits(),
+            "recipe": recipe.model_dump(mode="json", exclude_none=True),
+        }
+    )

@@ -1,0 +1,175 @@
+"""Which simulated rooms each split has, and their acoustics."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sslbench import limits, seeds
+from sslbench.acoustics import images, rooms
+from sslbench.acoustics.filters import SPEED_OF_SOUND
+from sslbench.errors import refuse
+from sslbench.making.sampling import Sampler, shuffled_cycle
+from sslbench.making.splitting import partition
+from sslbench.recipe import schema
+from sslbench.recipe.fields import Bands, Range, as_list, extremes
+
+
+@dataclass(frozen=True)
+class RoomPool:
+    """The rooms of a recipe.
+
+    Attributes
+    ----------
+    shapes
+        If nothing about the room is a range: each split's sizes. Otherwise rooms are drawn.
+    air : (band,)
+    absorption : (axis, 2, band)
+        Where materials or bands settle it for all rooms.
+    """
+
+    table: schema.Room
+    shapes: dict[str, list[tuple[float, ...]]] | None
+    held_out: bool
+    bands_hz: tuple[float, ...]
+    air: np.ndarray
+    absorption: np.ndarray | None
+
+    @property
+    def walls(self) -> float | list[float] | Range | Bands | None:
+        """The quantity that sets the walls, unless materials do."""
+        return self.table.absorption if self.table.rt60_s is None else self.table.rt60_s
+
+    def factors(self, split: str) -> dict[str, object]:
+        sizes = {"shape": self.shapes[split]} if self.shapes else self.table.sides
+        return {"walls": self.walls, **sizes}
+
+    def choose(self, sampler: Sampler) -> tuple[dict[str, np.ndarray], int | None]:
+        """The columns `room`, `room_size_m` and `walls`, and how many rooms the split has."""
+        if self.shapes:
+            columns = {"room": sampler.levels["shape"], "room_size_m": sampler.value("shape")}
+            return columns | {"walls": sampler.value("walls")}, len(self.shapes[sampler.split])
+        # Lists are crossed with the clips' other lists, so each of their mixes has its own rooms.
+        mixes, mix = 1, np.zeros_like(sampler.index)
+        for name, factor in self.factors(sampler.split).items():
+            if isinstance(factor, list):
+                mixes, mix = mixes * len(factor), mix * len(factor) + sampler.levels[name]
+        count = self.table.count.of(sampler.split if self.held_out else "test")
+        number = sampler.index
+        if count is not None:
+            count = mixes * math.ceil(count / mixes)
+            number = mixes * shuffled_cycle(sampler.key("room"), number, count // mixes) + mix
+
+        def draw(name: str) -> np.ndarray:
+            key = seeds.key(sampler.seed, self.held_out and sampler.split, "room", name)
+            return sampler.value(name, seeds.uniforms(key, number))
+
+        size_m = np.stack([draw(name) for name in self.table.sides], axis=1)
+        return {"room": number, "room_size_m": size_m, "walls": draw("walls")}, count
+
+    def label(self, split: str, number: int) -> str:
+        if self.shapes:
+            return _name(self.shapes[split][number])
+        return f"room-{split}-{number}" if self.held_out else f"room-{number}"
+
+    def room(self, size_m: tuple[float, ...], walls: float) -> rooms.Room:
+        """The room of this size, where `walls` is its one RT60 or absorption."""
+        table, air = self.table, self.air * SPEED_OF_SOUND
+        one_rt60 = table.rt60_s is not None and not isinstance(table.rt60_s, Bands)
+        absorption = self.absorption
+        if one_rt60:  # the air's share is taken at 1 kHz, and `hybrid` fits the rest
+            decay = rooms.DECAY_60_DB / walls - np.interp(1000, self.bands_hz, air)
+            absorption = rooms.eyring_absorption(size_m, decay)
+        elif isinstance(table.rt60_s, Bands):
+            decay = rooms.DECAY_60_DB / _by_band(table.rt60_s, self.bands_hz) - air
+            absorption = rooms.eyring_absorption(size_m, decay)
+        elif absorption is None:
+            absorption = np.array(walls)
+        absorption = absorption * np.ones((len(size_m), 2, len(air)))
+        return rooms.Room(
+            size_m=size_m,
+            bands_hz=self.bands_hz,
+            reflection=np.sqrt(1 - absorption),
+            air=self.air,
+            decay=rooms.eyring_decay(size_m, absorption) + air,
+            rt60_s=walls if one_rt60 else None,
+            exact=table.reflections == "exact",
+            max_order=table.max_order,
+            high_pass_hz=table.high_pass_hz,
+        )
+
+
+def _name(size_m: tuple[float, ...]) -> str:
+    return "x".join(f"{side:.10g}" for side in size_m) + "m"
+
+
+def _by_band(bands: Bands, bands_hz: tuple[float, ...]) -> np.ndarray:
+    return np.interp(np.log(bands_hz), np.log(bands.bands_hz), bands.values)
+
+
+def gather_rooms(recipe: schema.Recipe, table: schema.Room) -> RoomPool:
+    """Settle the rooms' bands and materials, deal fixed rooms into splits, and check the limits."""
+    given = next((q for q in (table.rt60_s, table.absorption) if isinstance(q, Bands)), None)
+    with_air = bool(table.materials) if table.air_absorption is None else table.air_absorption
+    bands_hz = rooms.OCTAVES_HZ if with_air or table.materials else (1000.0,)
+    if given:  # with air, the octaves beyond the given ones differ too
+        low, high = given.bands_hz[0] / 1.5, given.bands_hz[-1] * 1.5
+        beyond = [hz for hz in rooms.OCTAVES_HZ if with_air and not low <= hz <= high]
+        bands_hz = tuple(sorted(given.bands_hz + beyond))
+    air = rooms.air_absorption(bands_hz) if with_air else np.zeros(len(bands_hz))
+    absorption = _by_band(given, bands_hz) if given and given is table.absorption else None
+    if table.materials:
+        known = rooms.material_absorptions()
+        names = [getattr(table.materials, wall) or table.materials.walls for wall in rooms.WALLS]
+        absorption = np.reshape([known[name] for name in names], (3, 2, -1))[: table.dimensions]
+
+    sizes, shapes = recipe.splits.sizes, None
+    held_out = "rooms" in (["rooms"] if recipe.hold_out is None else recipe.hold_out)
+    if not any(
+        isinstance(q, Range) for q in (*table.sides.values(), table.rt60_s, table.absorption)
+    ):
+        every = {_name(s): s for s in itertools.product(*map(as_list, table.sides.values()))}
+        held_out = held_out and (len(every) > 1 or recipe.hold_out is not None)
+        dealt = deal_rooms(recipe, list(every), held_out)
+        shapes = {split: [every[name] for name in dealt[split]] for split in sizes}
+    pool = RoomPool(table, shapes, held_out, bands_hz, air, absorption)
+    refuse("Cannot use the recipe's rooms", list(dict.fromkeys(_past_limits(pool))))
+    return pool
+
+
+def deal_rooms(recipe: schema.Recipe, names: list[str], held_out: bool) -> dict[str, list[str]]:
+    """The names of each split's rooms."""
+    if not held_out:
+        return dict.fromkeys(recipe.splits.sizes, names)
+    advice = 'Add rooms, leave a split out, or share them with hold_out = ["sounds"].'
+    return partition(names, recipe.splits.sizes, recipe.seed, what="rooms", advice=advice)
+
+
+def _past_limits(pool: RoomPool) -> Iterator[str]:
+    table = pool.table
+    smallest, largest = zip(*map(extremes, table.sides.values()), strict=True)
+    least, most = (math.nan, math.nan) if pool.walls is None else extremes(pool.walls)
+    liveliest = least if table.rt60_s is None else most
+    room = pool.room(largest, liveliest)
+    if room.reflection.max() > 1:
+        band = room.reflection.max(axis=(0, 1)).argmax()
+        limit_s = rooms.DECAY_60_DB / (pool.air[band] * SPEED_OF_SOUND)
+        yield (
+            f"room.rt60_s: the air alone keeps it under {limit_s:.2f} s at "
+            f"{pool.bands_hz[band]:g} Hz. Lower it there, or set air_absorption = false."
+        )
+    elif table.max_order is None and room.longest_rt60_s > limits.MAX_RT60_S * 1.1:
+        yield (
+            f"room: these walls give an RT60 of {room.longest_rt60_s:.3g} s, and the limit is "
+            f'{limits.MAX_RT60_S:g} s. Absorb more, or set reflections = "exact" and max_order.'
+        )
+    else:
+        room = pool.room(smallest, liveliest)
+        count = images.count_images(room, images.exact_reach_m(room))
+        if room.exact and count > limits.MAX_IMAGES:
+            yield (
+                f"room: a clip would need about {count:,.0f} image sources, and the limit is "
+                f'{limits.MAX_IMAGES:,}. Use reflections = "hybrid", or set max_order.'
+            )

@@ -1,0 +1,225 @@
+"""Reading a recipe from its name or file, with overrides, and reporting all of its problems."""
+
+import copy
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from sslbench.errors import UserError, refuse, suggest
+from sslbench.recipe import checks
+from sslbench.recipe.recordings import ImportRecipe
+from sslbench.recipe.schema import BUILT_IN_HEADS, Recipe
+
+DEFAULT = "front10"
+AnyRecipe = Recipe | ImportRecipe
+Overrides = Sequence[str] | Mapping[str, Any]
+
+_PATH_KEYS = {"files", "head", "folder", "labels", "sofa"}
+# Setting one of these keys drops the others of its row.
+_ALTERNATIVES = [
+    {"head", "mics_m"},
+    {"rt60_s", "absorption", "materials"},
+    {"level_db", "amplitude"},
+    {"position_m", "centred"},
+]
+
+
+def built_in_recipes() -> dict[str, Path]:
+    """The recipes that come with the package, by name."""
+    folder = Path(str(files("sslbench.recipes")))
+    return {path.stem: path for path in sorted(folder.glob("*.toml"))}
+
+
+def load_recipe(
+    recipe: str | os.PathLike[str] | AnyRecipe | None = None, overrides: Overrides = ()
+) -> AnyRecipe:
+    """Read and check a recipe.
+
+    Parameters
+    ----------
+    recipe
+        A built-in name, a TOML file or a recipe already loaded; `front10` if None.
+    overrides
+        ``["room.rt60_s=0.4"]`` or ``{"room.rt60_s": 0.4}``. None, spelled ``none``, removes a
+        key. Paths in them start from the working directory.
+    """
+    if isinstance(recipe, AnyRecipe):
+        if not overrides:
+            return recipe
+        where, folder = f"the recipe {recipe.name!r}", Path.cwd()
+        data = recipe.model_dump(mode="json", exclude_defaults=True)
+    else:
+        path = _find(DEFAULT if recipe is None else recipe)
+        where, folder, data = str(recipe or DEFAULT), path.absolute().parent, _read(path)
+        data.setdefault("name", re.sub(r"\W", "_", path.stem)[:100])
+    problems = [problem for item in _items(overrides) if (problem := _override(data, *item))]
+    if isinstance(download := data.get("download"), dict):
+        for key in {"files", "folder"} & set(download):
+            download[key] = str(folder / Path(str(download[key])).expanduser())
+    # With a download, other paths wait for its folder: see `in_folder`.
+    return _validate(data, None if download else folder, where, problems)
+
+
+def in_folder(recipe: Recipe, folder: Path) -> Recipe:
+    """The recipe with its relative paths starting from `folder`."""
+    return Recipe.model_validate(recipe.model_dump(), context={"folder": folder})
+
+
+def _find(recipe: str | os.PathLike[str]) -> Path:
+    known = built_in_recipes()
+    if isinstance(recipe, str) and recipe in known:
+        return known[recipe]
+    if not Path(recipe).is_file():
+        raise UserError(
+            f"There is no recipe {str(recipe)!r}. Expected a TOML file or one of "
+            f"{', '.join(known)}.{suggest(str(recipe), known)}"
+        )
+    return Path(recipe)
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8, as TOML asks.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(
+            f"{path} is not valid TOML: {error}. Text goes in straight quotes, decimals take a "
+            "point, and paths take / and not \\."
+        ) from error
+
+
+def _items(overrides: Overrides) -> Iterator[tuple[str, Any]]:
+    if isinstance(overrides, Mapping):
+        yield from overrides.items()
+        return
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, text = (part.strip() for part in override.partition("="))
+        if not (key and equals):
+            raise UserError(f"--set {override}: expected KEY=VALUE, such as splits.train=1000.")
+        try:
+            yield key, tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            yield key, None if text.lower() == "none" else text
+
+
+def _override(data: dict[str, Any], key: str, value: Any) -> str | None:
+    """Set a dotted key in place; return the problem, if there is one."""
+    *parents, last = re.findall(r"[^.\[\]]+", key) or [key]
+    table: Any = data
+    try:
+        for part in parents:
+            table = table[int(part)] if isinstance(table, list) else table.setdefault(part, {})
+        if isinstance(table, list):
+            table[int(last)] = _from_cwd(parents[-1], value)
+            table[:] = [entry for entry in table if entry is not None]
+        elif value is None:
+            table.pop(last, None)
+        else:
+            for other in next((row for row in _ALTERNATIVES if last in row), ()):
+                table.pop(other, None)
+            table[last] = _from_cwd(last, value)
+    except (AttributeError, IndexError, TypeError, ValueError):
+        return (
+            f"{key}: there is nothing to set under {'.'.join(parents)}. Set that key whole, or "
+            "name an entry of a list by its number from 0, as in sounds.0.kind."
+        )
+    return None
+
+
+def _from_cwd(key: str, value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _from_cwd(name, item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_from_cwd(key, item) for item in value]
+    if (
+        key in _PATH_KEYS
+        and isinstance(value, str | Path)
+        and str(value).lower() not in BUILT_IN_HEADS
+    ):
+        return str(Path(value).expanduser().absolute())
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _validate(
+    data: dict[str, Any], folder: Path | None, where: str, problems: list[str]
+) -> AnyRecipe:
+    model: type[AnyRecipe] = ImportRecipe if "recordings" in data else Recipe
+    # A table's own checks run only once its values are in order, and the checks between tables
+    # only on a whole recipe. So what is wrong is dropped and the rest is tried again.
+    data, recipe = copy.deepcopy(data), None
+    faulty: set[str] = set()
+    dropped: set[tuple[int | str, ...]] = set()
+    for _ in range(4):
+        try:
+            recipe = model.model_validate(data, context={"folder": folder})
+            break
+        except ValidationError as error:
+            found = {(*_place(detail),): detail for detail in error.errors()}
+            for place, detail in found.items():
+                if not any(gone[: len(place)] == place for gone in dropped):
+                    problems.append(_describe(model, place, detail))
+                if detail["type"] != "extra_forbidden":
+                    faulty.add(str(place[0]) if place else "")
+                _drop(data, place)
+            dropped |= set(found)
+    if isinstance(recipe, Recipe):
+        problems += [text for keys, text in checks.problems(recipe) if not faulty & {*keys.split()}]
+    refuse(f"Cannot use {where}", list(dict.fromkeys(problems)))
+    if recipe is None:
+        raise UserError(f"Cannot use {where}.")
+    return recipe
+
+
+def _place(detail: ErrorDetails) -> Iterator[int | str]:
+    return (part for part in detail["loc"] if not str(part).startswith("<"))
+
+
+def _drop(data: dict[str, Any], place: tuple[int | str, ...]) -> None:
+    """Remove the innermost key of `place` that the data has."""
+    node: Any = data
+    owner, depth = None, 0
+    for level, part in enumerate(place):
+        if isinstance(node, dict) and part in node:
+            owner, depth = node, level
+        elif not (isinstance(node, list) and isinstance(part, int) and part < len(node)):
+            break
+        node = node[part]
+    if owner is not None:
+        del owner[place[depth]]
+
+
+def _describe(model: type[BaseModel], place: tuple[int | str, ...], detail: ErrorDetails) -> str:
+    name = ".".join(map(str, place))
+    if detail["type"] == "extra_forbidden":
+        known = _keys(model, place[:-1])
+        hint = suggest(str(place[-1]), known) or f" Expected one of {', '.join(known)}."
+        return f"{name}: unknown key.{hint}"
+    if detail["type"] == "missing":
+        return f"{name}: missing; add it."
+    message = re.sub(r"^Value error, ", "", detail["msg"]).replace("Input should be", "expected")
+    message = re.sub(r"a valid dictionary or instance of \w+", "a table", message)
+    shown = repr(detail["input"])
+    whole_table = isinstance(detail["input"], dict) and not {"min", "values"} & set(detail["input"])
+    found = "" if whole_table or len(shown) > 100 else f"found {shown}; "
+    return f"{name}: {found}{message[0].lower()}{message[1:]}".rstrip(".") + (
+        "" if message.endswith("?") else "."
+    )
+
+
+def _keys(kind: Any, place: tuple[int | str, ...]) -> list[str]:
+    """The keys allowed in the table at `place`, under a type."""
+    if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
+        return [key for inner in get_args(kind) for key in _keys(inner, place)]
+    names = [part for part in place if isinstance(part, str)]
+    if not names:
+        return list(kind.model_fields)
+    field = kind.model_fields.get(names[0])
+    return _keys(field.annotation, tuple(names[1:])) if field else []
