@@ -1,0 +1,89 @@
+"""What differs between CPU, CUDA and MPS."""
+
+import platform
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+import torch
+from llvmlite.binding import get_host_cpu_features
+from torch import Tensor
+
+from sslbench.errors import UserError
+from sslbench.making.pool import usable_cores
+
+
+def choose_device(name: str) -> torch.device:
+    """The device of that name; "auto" is CUDA, or else MPS, or else the CPU."""
+    if name == "auto":
+        mps = torch.backends.mps.is_available()
+        name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
+    try:
+        device = torch.empty(1, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise UserError(f"--device {name} cannot be used ({reason}). Try auto or cpu.") from error
+    if device.type not in ("cpu", "cuda", "mps"):
+        raise UserError(f"--device is {name}; expected auto, cpu, cuda, cuda:N or mps.")
+    return device
+
+
+def device_name(device: torch.device) -> str:
+    """The device in words, for the record."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    threads = f", {torch.get_num_threads()} threads" if device.type == "cpu" else ""
+    return f"{device.type} ({platform.machine()}{threads})"
+
+
+def default_workers(device: torch.device) -> int:
+    """On the CPU the network needs most cores itself; a GPU needs only one to be fed."""
+    return min(16, usable_cores() // 4 if device.type == "cpu" else usable_cores() - 1)
+
+
+@contextmanager
+def prepared(device: torch.device, seed: int) -> Iterator[None]:
+    """Seed torch and let cuDNN try its kernels out. Afterwards both are as the caller had them."""
+    state, tuned = random_state(device), torch.backends.cudnn.benchmark
+    torch.manual_seed(seed)
+    torch.backends.cudnn.benchmark = True
+    try:
+        yield
+    finally:
+        set_random_state(state, device)
+        torch.backends.cudnn.benchmark = tuned
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the device computes in bfloat16 itself. Emulation is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    # torch has no public way to ask this of a CPU; numba's compiler does.
+    return device.type == "cpu" and bool(get_host_cpu_features().get("avx512bf16"))
+
+
+def autocast(device: torch.device, enabled: bool) -> AbstractContextManager[Any]:
+    """Compute in bfloat16 within the block, if `enabled`."""
+    return torch.autocast(device.type, torch.bfloat16) if enabled else nullcontext()
+
+
+def send(tensor: Tensor, device: torch.device) -> Tensor:
+    """A copy on the device, without waiting for CUDA. `tensor` may be overwritten at once."""
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device, copy=True)
+
+
+def random_state(device: torch.device) -> dict[str, Tensor]:
+    """The state of the generators that dropout and augmentation draw from."""
+    state = {"cpu": torch.get_rng_state()}
+    if device.type != "cpu":
+        state[device.type] = getattr(torch, device.type).get_rng_state(device)
+    return state
+
+
+def set_random_state(state: dict[str, Tensor], device: torch.device) -> None:
+    """Undo all draws since `random_state`. A run may go on on another kind of device."""
+    torch.set_rng_state(state["cpu"])
+    if device.type != "cpu" and device.type in state:
+        getattr(torch, device.type).set_rng_state(state[device.type], device)

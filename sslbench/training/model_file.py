@@ -1,0 +1,103 @@
+"""Running a model file's ``training`` hook."""
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from torch import nn
+
+from sslbench.errors import UserError, refuse, suggest
+from sslbench.scoring.model import model_file
+from sslbench.scoring.model_code import ModelCode
+from sslbench.training.hook import Task, Training
+
+MODEL_FILE = "model.py"
+
+
+class Trainable:
+    """A model file that has both ``load`` and ``training``."""
+
+    def __init__(self, model: str | Path) -> None:
+        self.code = ModelCode(model_file(model))
+        self.name = Path(model).resolve().name.removesuffix(".py")
+        self._source = self.code.file.read_bytes()
+        module = self.code.execute()
+        for function in ("training", "load"):
+            if not callable(getattr(module, function, None)):
+                raise UserError(
+                    f"{self.name} cannot be trained: {self.code.file} has no `{function}`. "
+                    "A trainable file has both `training(task)` and `load(setup)`; "
+                    "docs/training.md shows one."
+                )
+        self._hook = module.training
+        data = getattr(module, "TRAINING_DATA", None)
+        beside = isinstance(data, str) and data.endswith(".toml")
+        self.default_data = self.code.folder / data if isinstance(data, str) and beside else data
+
+    def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The hook's keyword arguments: `given`, checked, over its defaults."""
+        known = dict(list(inspect.signature(self._hook).parameters.items())[1:])
+        known = {name: one for name, one in known.items() if one.default is not one.empty}
+        problems = []
+        for name, value in given.items():
+            if name not in known:
+                listed = ", ".join(known) or "none"
+                problems.append(f"{name} is unknown; it has: {listed}.{suggest(name, known)}")
+            elif expected := _expected(known[name], value):
+                problems.append(f"{name} is {value!r}; expected {expected}")
+        refuse(f"Wrong --option for training {self.name}", problems)
+        return {name: given.get(name, one.default) for name, one in known.items()}
+
+    def training(self, task: Task, options: Mapping[str, Any]) -> Training:
+        """Call the hook and check its answer."""
+        with self.code.running("in training(task)"):
+            answer = self._hook(task, **options)
+        fields = [field.name for field in dataclasses.fields(Training)]
+        if isinstance(answer, Training):
+            answer = {name: getattr(answer, name) for name in fields}
+        if not isinstance(answer, Mapping):
+            answer = {}
+        problems = [
+            f"{k!r} is unknown.{suggest(str(k), fields)}" for k in answer if k not in fields
+        ]
+        if not isinstance(answer.get("network"), nn.Module):
+            problems.append("network must be a torch.nn.Module")
+        problems += [
+            f"{name} must be a function"
+            for name in ("targets", "loss")
+            if not callable(answer.get(name))
+        ]
+        if (answer.get("steps") is None) == (answer.get("passes") is None):
+            problems.append("give either steps or passes")
+        refuse(f"training(task) of {self.name} must return a dict that describes the run", problems)
+        return Training(**answer)
+
+    def files(self) -> dict[str, bytes]:
+        """The code that a trained folder needs: the file, and the neighbours that it imported."""
+        beside = [name for name in self.code.hashes([], []) if not name.startswith(".../")]
+        names = [name for name in beside if name.endswith(".py") and name != self.code.file.name]
+        if MODEL_FILE in names:
+            raise UserError(
+                f"{self.code.file} imports {MODEL_FILE}, which is the name that it gets itself in "
+                f"the trained folder. Rename {self.code.folder / MODEL_FILE}."
+            )
+        return {MODEL_FILE: self._source} | {n: (self.code.folder / n).read_bytes() for n in names}
+
+
+def _expected(parameter: inspect.Parameter, value: Any) -> str | None:
+    """What the value should have been, going by the annotation or else the default."""
+    annotation, default = parameter.annotation, parameter.default
+    if typing.get_origin(annotation) is Literal:
+        choices = typing.get_args(annotation)
+        return None if value in choices else f"one of {', '.join(map(str, choices))}"
+    kind = float if annotation in (float, float | None) else type(default)
+    if kind is bool:
+        return None if isinstance(value, bool) else "true or false"
+    if kind is int:
+        return None if type(value) is int else "a whole number"
+    if kind is float and value is not default:
+        return None if isinstance(value, int | float) and type(value) is not bool else "a number"
+    return None
