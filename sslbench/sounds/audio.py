@@ -13,28 +13,32 @@ import soxr
 
 from sslbench.errors import UserError
 
-SUFFIXES = frozenset(
-    ".wav .wave .bwf .w64 .rf64 .flac .ogg .oga .opus .mp3 .mp2 .aif .aiff .aifc .caf .au .snd "
-    ".sph .nist .voc".split()
-)
+SUFFIXES = frozenset((
+    ".wav", ".wave", ".bwf", ".w64", ".rf64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".mp2",
+    ".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".sph", ".nist", ".voc",
+))  # fmt: skip
 """Endings of the sound files that libsndfile reads."""
 
-FOREIGN_SUFFIXES = frozenset(
-    ".m4a .m4b .mp4 .aac .wma .webm .mka .amr .3gp .ac3 .ape .wv .shn .raw .pcm".split()
-)
+FOREIGN_SUFFIXES = frozenset((
+    ".m4a", ".m4b", ".mp4", ".aac", ".wma", ".webm", ".mka", ".amr", ".3gp", ".ac3", ".ape", ".wv",
+    ".shn", ".raw", ".pcm",
+))  # fmt: skip
 """Endings of sound files that it does not: these are named to the user, never passed over."""
 
 BLOCK = 65_536
 
 _SEEKABLE = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW", "ALAC")  # FLAC reports PCM
-_UNKNOWN_SIZE = 0x7FFF_0000  # programs that write to a pipe declare about 2 or 4 GiB
-_CUT_CHUNK = re.compile(r"^\s*(?:data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_UNKNOWN_FRAMES = 2**62  # a FLAC file that was written to a pipe declares no length
+_SIZE_NOTE = re.compile(
+    r"^\s*(?:RIFF|Riff size|FORM|data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)",
+    re.MULTILINE | re.IGNORECASE,
+)
 _CUT_ADVICE = "Copy or download it again, or remove it."
 
 
 @dataclass(frozen=True)
 class Info:
-    """What a file's header says. `frames` counts one channel's samples; in MP3 it is a guess."""
+    """`frames` counts one channel's samples; for an MP3 that does not state it, it is a guess."""
 
     sample_rate: int
     channels: int
@@ -55,7 +59,10 @@ class _File(soundfile.SoundFile):
 def probe(path: str | Path) -> Info:
     """Read a file's header, and refuse a file that is unreadable, empty or plainly cut short."""
     with _open(Path(path)) as file:
-        return Info(file.samplerate, file.channels, file.frames, file.lossy)
+        frames = file.frames
+        if frames > _UNKNOWN_FRAMES:
+            frames = sum(piece.shape[1] for piece in _decode(file, Path(path), 0, None, BLOCK))
+        return Info(file.samplerate, file.channels, frames, file.lossy)
 
 
 def read(path: str | Path, start: int = 0, stop: int | None = None) -> np.ndarray:
@@ -97,17 +104,37 @@ def _open(path: Path) -> Iterator[_File]:
     except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a headerless .raw file
         raise UserError(f"{path}: {_why_unreadable(path)}") from error
     with file:
-        for declared, held in _CUT_CHUNK.findall(file.extra_info):
-            if int(held) + 1 < int(declared) < _UNKNOWN_SIZE:  # a missing pad byte does no harm
-                raise UserError(
-                    f"{path}: the file is cut short: it declares {int(declared):,} bytes of sound "
-                    f"and holds {int(held):,}. {_CUT_ADVICE}"
-                )
+        if _is_cut(file.extra_info):
+            raise UserError(
+                f"{path}: the file is cut short: it ends after {path.stat().st_size:,} bytes, "
+                f"before the end that it declares. {_CUT_ADVICE}"
+            )
         if file.frames == 0:
             raise UserError(
-                f"{path}: the file is empty: it holds no samples. Replace or remove it."
+                f"{path}: the file is empty: its header declares no samples. Replace or remove it."
             )
         yield file
+
+
+def _is_cut(log: str) -> bool:
+    """libsndfile opens a cut file as a shorter one, and says so only in its log."""
+    for declared, held in (map(int, sizes) for sizes in _SIZE_NOTE.findall(log)):
+        # Programs that write to a pipe declare a largest size, and some miscount their header.
+        piped = any(abs(declared - 2**bits) < 2**25 for bits in (31, 32, 63, 64))
+        if declared > held + 64 and not piped:
+            return True
+    return "lacks an end-of-stream bit" in log and "Junk after the last page" in log
+
+
+def _states_length(file: _File, path: Path) -> bool:
+    """An MP3 does so only if its first frame, after any ID3 tag, is a Xing or Info frame."""
+    if file.format != "MP3":
+        return file.frames < _UNKNOWN_FRAMES
+    with path.open("rb") as stream:
+        tag = stream.read(10)
+        size = sum(byte << 7 * place for place, byte in enumerate(reversed(tag[6:])))
+        stream.seek(10 + size if tag.startswith(b"ID3") else 0)
+        return re.search(b"Xing|Info", stream.read(64)) is not None
 
 
 def _why_unreadable(path: Path) -> str:
@@ -123,8 +150,8 @@ def _why_unreadable(path: Path) -> str:
             "it again, convert it (ffmpeg -i FILE NEW.flac), or remove it."
         )
     return (
-        f"{path.suffix or 'such'} files cannot be read; expected WAV, FLAC, Ogg, Opus, MP3 or AIFF. "
-        "Convert it (ffmpeg -i FILE NEW.flac) and move the original away."
+        f"{path.suffix or 'such'} files cannot be read; expected WAV, FLAC, Ogg, Opus, MP3 or "
+        "AIFF. Convert it (ffmpeg -i FILE NEW.flac) and move the original away."
     )
 
 
@@ -133,11 +160,13 @@ def _decode(
 ) -> Iterator[np.ndarray]:
     """Checked pieces from `start` to `stop`. A lossy file is decoded from its beginning."""
     stop = file.frames if stop is None else min(stop, file.frames)
-    position = 0
+    if start >= stop:
+        return
+    position, broken = 0, False
     try:
-        if 0 < start < stop and not file.lossy:
+        if start and not file.lossy:
             position = file.seek(start)
-        while max(position, start) < stop:
+        while position < stop:
             wanted = min(size, (start if position < start else stop) - position)
             piece = file.read(wanted, dtype="float32", always_2d=True)
             if position >= start and len(piece):
@@ -146,17 +175,13 @@ def _decode(
             position += len(piece)
             if len(piece) < wanted:
                 break
-        else:
-            return
     except soundfile.LibsndfileError:
-        pass
-    else:
-        if file.format == "MP3" and position > 0:
-            return  # its length was only a guess
-    raise UserError(
-        f"{path}: the file is damaged or cut short: it cannot be read as far as "
-        f"{stop / file.samplerate:.2f} s, though it declares that much. {_CUT_ADVICE}"
-    )
+        broken = True
+    if broken or (position < stop and (position == 0 or _states_length(file, path))):
+        raise UserError(
+            f"{path}: the file is damaged or cut short: decoding stopped before the end that it "
+            f"declares. {_CUT_ADVICE}"
+        )
 
 
 def _check_finite(piece: np.ndarray, path: Path, position: int, sample_rate: int) -> None:

@@ -9,12 +9,12 @@ from sslbench.sounds.resonators import strike
 def add_claps(sound: np.ndarray, group: int, clip: seeds.Draws, rate: float, before: int) -> None:
     """Add a train of claps, one of which starts at index `before`."""
     hands = seeds.Draws(group)
-    cavity_hz = 550 * 4.5 ** hands.uniform()  # low for cupped hands, high for flat ones
+    cavity_hz = 420 * 5 ** hands.uniform()  # low for cupped hands, high for flat ones
     sharpness = hands.uniform(2, 6)
-    slap_hz, slap = cavity_hz * hands.uniform(1.5, 2.6), hands.uniform(0.25, 0.8)
-    crack_hz, crack = hands.uniform(4000, 7500), hands.uniform(0.04, 0.22)
+    slap_hz, slap = cavity_hz * hands.uniform(1.5, 2.6), hands.uniform(0.15, 0.7)
+    crack_hz, crack = hands.uniform(4000, 7500), 0.03 * 6 ** hands.uniform()
     attack_s, decay_s = hands.uniform(1e-4, 5e-4), hands.uniform(0.0015, 0.006)
-    tail_s, tail = hands.uniform(0.008, 0.018), hands.uniform(0.03, 0.2)
+    tail_s, tail = hands.uniform(0.008, 0.025), hands.uniform(0.03, 0.2)
     period = rate * hands.uniform(0.2, 0.55) * clip.uniform(0.8, 1.3)
 
     starts = [before]

@@ -23,9 +23,11 @@ _LONG_S = 30.0  # longer lossless files are seeked
 _LONG_BYTES = 2**26  # a larger decoded file is never held in memory
 _RANGE = 100.0  # an anchor is within 20 dB of the loudest frame
 _RECENT = 30  # frames in which nothing much louder may come before an anchor
-_SEGMENT = 200  # frames of a long file that are searched at a time
-_SURVEYED = 24  # segments that tell a long file's level
-_TRIES = 6
+_SEGMENT = 100  # frames of a long file that are searched at a time
+_SURVEYED = 32  # the most segments that tell a long file's level
+_QUIET = 1e-3  # power below which an even sound may be mere room tone
+_TRIES = 8
+_INAUDIBLE = 1e-6  # of the power, after resampling
 _MARGIN_S = 0.03  # holds the onset's search and the resampler's edge
 
 
@@ -61,7 +63,24 @@ def excerpt(
     path: Path, draws: seeds.Draws, sample_rate: int, before: int, after: int
 ) -> np.ndarray:
     """Mono float32 (before + after,) whose index `before` is at a rising or steady loud frame."""
-    source = _source(path)
+    source, tried = _source(path), []
+    for _ in range(_TRIES):
+        tried.append(_cut(source, draws, sample_rate, before, after))
+        if tried[-1][1] > 1 / _RANGE:
+            break
+    sound, share = max(tried, key=lambda attempt: attempt[1])
+    if share < _INAUDIBLE:
+        raise UserError(
+            f"{path}: the sound lies above {sample_rate / 2:g} Hz, so none of it is left at "
+            f"{sample_rate} Hz. Raise sample_rate, or remove the file."
+        )
+    return sound
+
+
+def _cut(
+    source: _Source, draws: seeds.Draws, sample_rate: int, before: int, after: int
+) -> tuple[np.ndarray, float]:
+    """An excerpt, and the share of the power at its anchor that the change of rate has left."""
     rate, frame = source.rate, frame_length(source.rate)
     lead, rest = (math.ceil((n / sample_rate + _MARGIN_S) * rate) for n in (before, after))
     anchor = frame * _choose(source, draws, (source.length - rest) // frame)
@@ -73,12 +92,14 @@ def excerpt(
     # A clap's loudest frame may follow its onset, so go back to where the sound first stands out.
     sizes = np.abs(mono[near])
     onset = near.start + int(np.argmax(sizes >= 0.2 * sizes.max()))
-    mono = audio.resample(mono, rate, sample_rate)
-    first = int(onset * sample_rate / rate) - before
-    kept = mono[max(0, first) : first + before + after]
+    resampled, place = audio.resample(mono, rate, sample_rate), int(onset * sample_rate / rate)
+    kept = resampled[max(0, place - before) : place + after]
     sound = np.zeros(before + after, np.float32)
-    sound[max(0, -first) :][: len(kept)] = kept
-    return sound
+    sound[max(0, before - place) :][: len(kept)] = kept
+    if sample_rate >= rate:
+        return sound, 1.0
+    left, whole = resampled[place:][: 2 * frame_length(sample_rate)], mono[onset:][: 2 * frame]
+    return sound, float(left @ left / sample_rate) / max(float(whole @ whole / rate), 1e-30)
 
 
 def _mono(window: np.ndarray, near: slice) -> np.ndarray:
@@ -109,9 +130,9 @@ def _choose(source: _Source, draws: seeds.Draws, last: int) -> int:
 def _powers(samples: np.ndarray, rate: int) -> np.ndarray:
     """Frames' powers about their own means: an offset or a rumble is not a sound."""
     starts = np.arange(0, samples.shape[1], frame_length(rate))
-    sums = np.add.reduceat(samples, starts, axis=1).astype(np.float64)
-    offsets = (sums**2).mean(axis=0) / np.diff(starts, append=samples.shape[1])
-    return np.maximum(frame_powers(samples, rate) - offsets / frame_length(rate), 0)
+    lengths = np.diff(starts, append=samples.shape[1])
+    means = np.add.reduceat(samples, starts, axis=1) / lengths.astype(np.float32)
+    return frame_powers(samples - np.repeat(means, lengths, axis=1), rate)
 
 
 def _blocks(path: Path, rate: int) -> Iterator[np.ndarray]:
@@ -126,7 +147,7 @@ def _search(path: Path, rate: int, first: int) -> tuple[np.ndarray, int]:
 
 
 def _anchors(powers: np.ndarray, first: int, threshold: float) -> np.ndarray:
-    """Numbers of the frames that are loud and not in a decay; `powers[_RECENT]` is frame `first`."""
+    """The frames that are loud and not in a decay; `powers[_RECENT]` is frame `first`."""
     recent = np.lib.stride_tricks.sliding_window_view(powers, _RECENT + 1).max(axis=1)
     return first + np.flatnonzero(powers[_RECENT:] >= np.maximum(0.8 * recent, threshold))
 
@@ -146,9 +167,10 @@ def _survey(path: Path, info: audio.Info) -> _Source:
     """Learn a long file's level from a few segments; read it all only if they may be room tone."""
     rate = info.sample_rate
     last = max(0, info.frames // frame_length(rate) - _SEGMENT)
-    found = [_search(path, rate, last * n // (_SURVEYED - 1)) for n in range(_SURVEYED)]
+    count = min(_SURVEYED, 2 + last // (6 * _SEGMENT))
+    found = [_search(path, rate, last * n // (count - 1)) for n in range(count)]
     powers = np.concatenate([segment[_RECENT:] for segment, _ in found])
-    if powers.max() < 1e-3:
+    if powers.max() < max(10 ** (SILENCE_DB / 10), min(_QUIET, _RANGE * np.median(powers))):
         powers = np.concatenate([_powers(block, rate) for block in _blocks(path, rate)])
         found = [(np.pad(powers, (_RECENT, 0)), 0)]
     threshold = _threshold(path, powers)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 
 import numpy as np
 from numba import njit
@@ -73,16 +73,18 @@ INSTRUMENTS = {
     "bowed bass": Instrument(36, 0.04, 0.03, (Layer(3, 1.7, _HELD, 0.7),), 0.004),
 }
 
-# Three resonators and an envelope for `strike`, then the drumhead's frequency in Hz and decay in s.
-_DRUMS = {
-    "kick": (((90, 80, 1.5), (900, 1500, 0.15), (3000, 3000, 0.1)), (3e-4, 0.004, 0.01, 0.1), 58, 0.07),
-    "snare": (((240, 150, 1), (1800, 2500, 0.4), (6000, 7000, 0.2)), (3e-4, 0.015, 0.04, 0.5), 190, 0.03),
-    "tom": (((200, 120, 1.5), (700, 700, 0.4), (3000, 3000, 0.1)), (3e-4, 0.008, 0.02, 0.2), 125, 0.08),
-    "hat": (((4200, 2000, 0.05), (7500, 3500, 0.12), (11e3, 6e3, 0.1)), (2e-4, 0.008, 0.02, 0.5), 0, 0),
-    "ride": (((3300, 500, 0.08), (5600, 2500, 0.06), (9e3, 7e3, 0.05)), (2e-4, 0.01, 0.09, 0.5), 0, 0),
-    "shaker": (((3000, 2000, 0.06), (6000, 3000, 0.12), (9e3, 6e3, 0.08)), (0.006, 0.015, 0.02, 0.3), 0, 0),
-    "block": (((1100, 90, 4), (2300, 250, 2), (4500, 3000, 0.3)), (1e-4, 0.0015, 0.01, 0.03), 0, 0),
-}  # fmt: skip
+# Three resonators and an envelope, as `strike` takes them.
+_STROKES = {
+    "kick": (((90, 80, 1.5), (900, 1500, 0.15), (3000, 3000, 0.1)), (3e-4, 0.004, 0.01, 0.1)),
+    "snare": (((240, 150, 1), (1800, 2500, 0.4), (6000, 7000, 0.2)), (3e-4, 0.015, 0.04, 0.5)),
+    "tom": (((200, 120, 1.5), (700, 700, 0.4), (3000, 3000, 0.1)), (3e-4, 0.008, 0.02, 0.2)),
+    "hat": (((4200, 2000, 0.05), (7500, 3500, 0.12), (11e3, 6e3, 0.1)), (2e-4, 0.008, 0.02, 0.5)),
+    "ride": (((3300, 500, 0.08), (5600, 2500, 0.06), (9e3, 7e3, 0.05)), (2e-4, 0.01, 0.09, 0.5)),
+    "shaker": (((3e3, 2e3, 0.06), (6e3, 3e3, 0.12), (9e3, 6e3, 0.08)), (6e-3, 0.015, 0.02, 0.3)),
+    "block": (((1100, 90, 4), (2300, 250, 2), (4500, 3000, 0.3)), (1e-4, 0.0015, 0.01, 0.03)),
+}
+_DRUMHEADS = {"kick": (58, 0.07), "snare": (190, 0.03), "tom": (125, 0.08)}  # Hz, and decay in s
+_SINE = np.sin(2 * np.pi * np.arange(_SIZE + 1) / _SIZE).astype(np.float32)
 
 
 class Player:
@@ -118,21 +120,13 @@ class Player:
 
     def drum(self, name: str, tuning: float, start_s: float, level: float) -> None:
         """Strike a drum whose frequencies are scaled by `tuning`."""
-        modes, envelope, head_hz, decay_s = _DRUMS[name]
-        tuned = tuple((f * tuning, b * tuning, float(g)) for f, b, g in modes)
-        self._strike(start_s, 2 * level, tuned, envelope)
-        if head_hz:
-            shape, table = (start_s, 0.002, decay_s, 1.0, 1.0), _table("marimba", 0, 0, 1)
-            _play(
-                self.sound,
-                table,
-                self.rate,
-                head_hz * tuning,
-                2 * level,
-                0.0,
-                shape,
-                (0.0, 0.0, 0.6),
-            )
+        modes, envelope = _STROKES[name]
+        tuned = tuple([(f * tuning, b * tuning, float(g)) for f, b, g in modes])
+        self._strike(start_s, level, tuned, envelope)
+        if name in _DRUMHEADS:
+            head_hz, decay_s = _DRUMHEADS[name]
+            shape, bend = (start_s, 0.002, decay_s, 1.0, 1.0), (0.0, 0.0, 0.6)
+            _play(self.sound, _SINE, self.rate, head_hz * tuning, level, 0.0, shape, bend)
 
     def _strike(self, start_s: float, level: float, modes: tuple, envelope: tuple) -> None:
         start, length = int(start_s * self.rate), int(5 * envelope[2] * self.rate)
@@ -144,16 +138,23 @@ class Player:
             strike(self.sound, start, noise, self.rate, level, modes, envelope)
 
 
-@lru_cache(maxsize=2048)
-def _table(name: str, place: int, variant: int, harmonics: int) -> np.ndarray:
-    """One period of a layer with its first `harmonics` only, and the first sample again."""
+@cache
+def _partials(name: str, place: int, variant: int) -> np.ndarray:
+    """A layer's complex spectrum from DC upward. The lower variants are the duller."""
     layer, most = INSTRUMENTS[name].layers[place], _HARMONICS[-1]
     draws = seeds.uniforms(seeds.key(name, place, variant), np.arange(2 * most + 2))
     knee, slope = layer.knee * (0.75 + 0.6 * draws[-1]), layer.slope * (0.85 + 0.3 * draws[-2])
-    sizes = (1 + (np.arange(1, most + 1) / knee) ** 4) ** (-slope / 4) * 3 ** draws[:most]
+    above = np.arange(1, most + 1) / knee
+    sizes = (1 + above**4) ** (-slope / 4) * 3 ** draws[:most]
+    sizes /= 1 + (above / (2 * 1.4**variant)) ** 3
     sizes[1::2] *= layer.even
-    partials = sizes / np.linalg.norm(sizes) * np.exp(2j * np.pi * draws[most:-2])
-    period = np.fft.irfft(np.append(0, partials[:harmonics]), _SIZE) * (_SIZE / 2)
+    return np.append(0, sizes / np.linalg.norm(sizes) * np.exp(2j * np.pi * draws[most:-2]))
+
+
+@cache  # of a few thousand tables at most
+def _table(name: str, place: int, variant: int, harmonics: int) -> np.ndarray:
+    """One period of a layer with its first `harmonics` only, and the first sample again."""
+    period = np.fft.irfft(_partials(name, place, variant)[: harmonics + 1], _SIZE) * (_SIZE / 2)
     return np.append(period, period[0]).astype(np.float32)
 
 
@@ -180,10 +181,8 @@ def _play(
     # The tone ends, on a ramp to zero, once it has fallen by 43 dB.
     stop = start + int(min(5 * decay_s, held_s + 5 * release_s) * rate)
     seconds = block / rate
-    swing = 1.0 + 0j
-    turn = complex(
-        math.cos(2 * math.pi * speed_hz * seconds), math.sin(2 * math.pi * speed_hz * seconds)
-    )
+    swing, angle = 1.0 + 0j, 2 * math.pi * speed_hz * seconds
+    turn = complex(math.cos(angle), math.sin(angle))
     decay, release = math.exp(-seconds / decay_s), math.exp(-seconds / release_s)
     settle = math.exp(-seconds / 0.02)
     gain = 0.0

@@ -64,7 +64,7 @@ def piece(group: int) -> Piece:
     solo, bar = draw() < _SOLO, choose((16, 16, 12))
     drums: list[list[tuple[str, float]]] = [[] for _ in range(bar)]
     if not solo and draw() < _DRUMMED:
-        level, cymbal = draw(0.04, 0.14), choose(("hat", "hat", "ride", "shaker"))
+        level, cymbal = draw(0.08, 0.28), choose(("hat", "hat", "ride", "shaker"))
         backbeat, gap = choose(("snare", "snare", "block", "tom")), 4 if cymbal == "ride" else 2
         for step, strokes in enumerate(drums):
             if step % 8 == 0 or (step % 2 == 0 and draw() < 0.15):
@@ -78,7 +78,7 @@ def piece(group: int) -> Piece:
         bar=bar,
         scale=choose(_SCALES),
         chords=(0, *(choose((0, 1, 2, 3, 3, 4, 4, 5, 5)) for _ in range(7))),
-        lead=part(_LEADS, 0.15),
+        lead=part(_LEADS, draw(0.13, 0.25)),
         lengths=choose(((1, 1, 2, 2, 4), (2, 2, 2, 4), (1, 2, 3, 4, 6), (2, 4, 4, 6, 8))),
         legato=draw(0.6, 1.0),
         backing=None if solo else part(_BACKINGS, draw(0.04, 0.1)),

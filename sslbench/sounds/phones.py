@@ -6,7 +6,7 @@ The resonators are the glottal formant, F1 to F5, and a broad one for the highes
 import numpy as np
 
 _NEUTRAL_HZ = np.array([500.0, 1500, 2500, 3500, 4500])
-_NEUTRAL_DB = np.array([0.0, -9, -15, -19, -27])
+_NEUTRAL_DB = np.array([0.0, -9, -14, -18, -27])
 _OFF = -200.0
 _SIGNS = np.array([1, 1, -1, 1, -1, 1, -1])  # neighbours of one sign would cancel between peaks
 
@@ -33,8 +33,8 @@ def _vowel(f1: float, f2: float, f3: float, level_db: float = 0.0) -> np.ndarray
 
     lift = lifts_db(np.array([f1, f2, f3, 3500, 4500])) - lifts_db(_NEUTRAL_HZ)
     levels = _NEUTRAL_DB + 0.7 * lift
-    voiced = np.array([-7, *levels, levels[-1] - 12]) + level_db
-    breath = np.array([_OFF, -22, -8, -2, 0, 3, 6]) + voiced - 6
+    voiced = np.array([-6, *levels, levels[-1] - 14]) + level_db
+    breath = np.array([_OFF, -22, -8, -2, 0, 3, 6]) + voiced - 13
     return _shape((f1, f2, f3), tuple(voiced), tuple(breath))
 
 
@@ -71,8 +71,8 @@ _CONTINUANTS = {
     "w": _vowel(310, 660, 2200, -5),
     "y": _vowel(270, 2150, 3000, -4),
     "v": _hiss((240, 1150, 2300), -40, -34, -32, -32, -32, -29, voiced=True),
-    "z": _hiss((250, 1500, 2600, 4100, 5500, 7600), -50, -44, -34, -22, -15, -17, voiced=True),
-    "s": _hiss((320, 1550, 2650, 4100, 5500, 7600), -50, -40, -30, -16, -9, -11),
+    "z": _hiss((250, 1500, 2600, 3900, 4900, 7000), -50, -44, -34, -22, -15, -17, voiced=True),
+    "s": _hiss((320, 1550, 2650, 3900, 4900, 7000), -50, -40, -30, -11, -5, -9),
     "sh": _hiss((300, 1850, 2650), -50, -26, -7, -7, -11, -18),
     "f": _hiss((340, 1150, 2300), -36, -28, -27, -27, -28, -24),
     "h": _hiss((600, 1500, 2500), -18, -16, -20, -23, -30, -36),

@@ -11,7 +11,8 @@ from numba import njit
 
 _STEP_S = 0.004  # between updates of a moving resonator
 _LOW_CUT_HZ = 60.0
-_QUIET = 1e-9  # states below this are cleared: denormal numbers are very slow
+# Denormal numbers are very slow, so states are cleared below _QUIET or held above _TINY.
+_QUIET, _TINY = 1e-9, 1e-30
 
 
 @njit(cache=True)
@@ -60,7 +61,7 @@ def strike(
     z0 = z1 = z2 = 0j
     offset = 0.0
     for n in range(min(len(noise), len(sound) - start)):
-        rise, body, tail = rise * rising - 1e-30, body * falling + 1e-30, tail * fading
+        rise, body, tail = rise * rising - _TINY, body * falling + _TINY, tail * fading
         x = noise[n] * (rise + body + tail)
         z0, z1, z2 = z0 * p0 + g0 * x, z1 * p1 + g1 * x, z2 * p2 + g2 * x
         y = z0.real + z1.real + z2.real - through * x - offset
@@ -71,12 +72,19 @@ def strike(
 
 @njit(cache=True, fastmath={"contract"})
 def articulate(
-    sound: np.ndarray, noise: np.ndarray, rate: float, knots: np.ndarray, shapes: np.ndarray
+    sound: np.ndarray,
+    noise: np.ndarray,
+    rate: float,
+    soft_hz: float,
+    knots: np.ndarray,
+    shapes: np.ndarray,
 ) -> None:
     """Replace the pulses in `sound` by their passage, with `noise`, through a moving bank.
 
     Parameters
     ----------
+    soft_hz
+        The corner of a first-order low-pass filter for the pulses.
     knots
         Rising sample indices that span the sound, (knot,).
     shapes
@@ -87,6 +95,7 @@ def articulate(
     turn, v, u = np.zeros(7, np.complex128), np.zeros(7), np.zeros(7)
     first, last = np.zeros(7), np.zeros(7)
     leak, offset = 2 * math.pi * _LOW_CUT_HZ / rate, 0.0
+    softness, x = math.exp(-2 * math.pi * soft_hz / rate), 0.0
     for k in range(len(knots) - 1):
         span = knots[k + 1] - knots[k]
         if knots[k + 1] <= 0 or knots[k] >= len(sound):
@@ -116,9 +125,9 @@ def articulate(
             z0, z1, z2, z3, z4, z5, z6 = z[0], z[1], z[2], z[3], z[4], z[5], z[6]
             for n in range(len(part)):
                 if busy < 1e3 * _QUIET:
-                    part[n] = 0
+                    x = part[n] = 0
                     continue
-                x, w = part[n], hiss[n]
+                x, w = softness * x + ((1 - softness) * part[n] + _TINY), hiss[n]
                 z0 = z0 * p[0] + (v[0] * x + u[0] * w)
                 z1 = z1 * p[1] + (v[1] * x + u[1] * w)
                 z2 = z2 * p[2] + (v[2] * x + u[2] * w)

@@ -24,7 +24,8 @@ def add_sine(
     if not 0 < frequency_hz < sample_rate / 2:
         raise UserError(
             f"A sine of {frequency_hz:g} Hz cannot be sampled at {sample_rate:g} Hz; expected a "
-            f"frequency above 0 and below {sample_rate / 2:g} Hz. Change frequency_hz or sample_rate."
+            f"frequency above 0 and below {sample_rate / 2:g} Hz. Change frequency_hz or "
+            "sample_rate."
         )
     # sin(a + b) from the angles of whole rows and those within a row, so no error builds up.
     step, width = 2 * math.pi * frequency_hz / sample_rate, math.isqrt(len(sound)) + 1

@@ -11,10 +11,11 @@ from sslbench import seeds
 from sslbench.sounds.phones import INDEX, SHAPES, VOWELS
 from sslbench.sounds.resonators import articulate
 
-_ONSETS = tuple("m n n l r w y v z s s sh f h p t t k b d d g - - -".split())
-_CODAS = tuple("m n n ng l r v z s s sh f t t k d".split())
+_ONSETS = (*"mnnlrwyvzssfhpttkbddg---", "sh")  # "-" is none
+_CODAS = (*"mnnlrvzssfttkd", "ng", "sh")
 _PLOSIVES = {"p": "p", "t": "t", "k": "k", "b": "p", "d": "t", "g": "k"}  # and the burst of each
 _SIBILANTS = ("s", "sh", "f")
+_CLEAR = 0.5  # the least level of the syllable at the anchor; the loudest is 1.3
 
 _TAPS, _PHASES = 32, 64
 _TIMES = np.arange(_TAPS) - (_TAPS // 2 - 1) - np.arange(_PHASES + 1)[:, None] / _PHASES
@@ -28,8 +29,9 @@ class Voice:
 
     pitch_hz: float
     melody: float  # how far the pitch moves, in octaves
-    syllable_s: float
+    pace: float  # a factor on all durations
     jitter: float
+    soft_hz: float  # above this the glottal spectrum falls by a further 6 dB an octave
     tract: np.ndarray  # factors on the phones' shapes, (4, 7)
 
 
@@ -42,12 +44,14 @@ def voice(group: int) -> Voice:
     scale = 0.92 + 0.28 * size + draw(-0.04, 0.06)
     frequencies = scale * np.array([1, *(draw(1 - d, 1 + d) for d in (0.04,) * 3 + (0.08,) * 3)])
     frequencies[0] = pitch_hz * draw(1.0, 1.4) / SHAPES[0, 0, 0]
-    brightness_db = draw(-7, 6) * np.array([-0.5, 0, 0.5, 0.8, 1, 1, 1])
+    brightness_db = draw(-6, 6) * np.array([-0.5, 0, 0.5, 0.8, 1, 1, 1])
     gains = 10 ** ((brightness_db + [draw(-3, 3) for _ in range(7)]) / 20)
     breathiness = draw(0.6, 1.6)
     bandwidths = np.full(7, scale * (0.55 + 0.4 * breathiness))
-    tract = np.array([frequencies, bandwidths, gains, gains**0.5 * breathiness])
-    return Voice(pitch_hz, draw(0.15, 0.5), draw(0.8, 1.25), draw(0.004, 0.02), tract)
+    tract = np.array([frequencies, bandwidths, gains, gains**0.5])
+    tract[3] *= breathiness * 10 ** draw(-0.2, 0.2)
+    melody, pace, jitter = draw(0.15, 0.55), draw(0.8, 1.25), draw(0.004, 0.02)
+    return Voice(pitch_hz, melody, pace, jitter, 500 * 6 ** draw(), tract)
 
 
 class _Utterance:
@@ -55,7 +59,7 @@ class _Utterance:
 
     def __init__(self, speaker: Voice, clip: seeds.Draws) -> None:
         self.speaker, self.clip = speaker, clip
-        self.pace = speaker.syllable_s * clip.uniform(0.88, 1.12)
+        self.pace = speaker.pace * clip.uniform(0.88, 1.12)
         self.time_s, self.level, self.pitch, self.shift = 0.0, 1.0, 0.0, 1.0
         self.knots: list[float] = []
         self.phrase = 3 + clip.integer(10)
@@ -75,7 +79,7 @@ class _Utterance:
             self.phrase, self.place = 3 + self.clip.integer(10), 0
         self.place += 1
         stress, progress = draw(), self.place / self.phrase
-        self.level = (0.35 + stress * stress) * (1.1 - 0.45 * progress)
+        self.level = (0.25 + stress * stress) * (1.1 - 0.45 * progress)
         self.shift = draw(0.95, 1.05)
         self.consonant(choose(_ONSETS))
 
@@ -108,11 +112,11 @@ class _Utterance:
 
 
 def add_speech(sound: np.ndarray, group: int, clip: seeds.Draws, rate: float, before: int) -> None:
-    """Fill silent `sound` with an utterance that is early in a vowel at index `before`."""
+    """Fill silent `sound` with an utterance that is early in a loud vowel at index `before`."""
     speaker = voice(group)
     utterance = _Utterance(speaker, clip)
     start_s, held_s = utterance.syllable()
-    while start_s < before / rate:
+    while start_s < before / rate or utterance.level < _CLEAR:
         start_s, held_s = utterance.syllable()
     origin_s = start_s + clip.uniform(-0.005, 0.3 * held_s) - before / rate
     while utterance.time_s <= origin_s + len(sound) / rate:
@@ -124,13 +128,15 @@ def add_speech(sound: np.ndarray, group: int, clip: seeds.Draws, rate: float, be
     shapes = SHAPES[phones.astype(np.intp)] * speaker.tract
     shapes[:, 0, 1:4] *= shifts[:, None]
     shapes[:, 2:] *= levels[:, None, None]
+    # The formants win back most of what the soft source loses, but the valleys and the top do not.
+    shapes[:, 2, 1:5] *= (1 + (shapes[:, 0, 1:5] / speaker.soft_hz) ** 2) ** 0.3
     shapes[:, 3] *= 0.35 * math.sqrt(rate / 16_000)  # the same noise density at every rate
     periods = rate / speaker.pitch_hz * np.exp2(-pitches)
     # Enough draws for the pulses come first, so that they are the same at every rate.
     spare = 2 * int(len(sound) / rate * 1000 + 2)
     noise = seeds.white(clip.key(), spare + len(sound))
     _add_pulses(sound, rate, knots, periods, speaker.jitter, noise[:spare], _PULSES)
-    articulate(sound, noise[spare:], rate, knots, shapes)
+    articulate(sound, noise[spare:], rate, speaker.soft_hz, knots, shapes)
 
 
 @njit(cache=True, fastmath={"contract"})
