@@ -69,7 +69,7 @@ class ImportRecipe(Table):
     clip_s: Annotated[Number, Field(ge=0.005, le=limits.MAX_CLIP_S)] = 1.0
     field_of_view: FieldOfView | None = None
     recordings: Recordings
-    credits: list[Attribution] = []
+    credits: list[Attribution] = Field(default_factory=list)
 
 
 class MeasuredRoom(LabelledFiles):

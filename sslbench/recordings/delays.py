@@ -1,0 +1,61 @@
+"""The direct sound's delay between two channels, and how clearly the audio shows it.
+
+The peak of a plain cross-correlation often belongs to a reflection or to one strong note. Here each
+frequency votes with its phase at the moments when its level rises, before the room has answered.
+"""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import fft
+
+from sslbench.cues.correlation import peak_lag, unit_magnitude
+
+RATE = 8000
+_BAND_HZ = (150.0, 3600.0)
+_UPSAMPLE = 8
+_RANGE = 1e-5  # frequencies weaker than this, against the strongest, have no vote
+_LOBE_S = 0.3e-3
+
+
+class Delay(NamedTuple):
+    """`seconds` is positive when the left leads. `clarity` is from 0 (a guess) to about 1."""
+
+    seconds: float
+    clarity: float
+
+
+def spectra(sound: np.ndarray, size: int, hop: int) -> np.ndarray:
+    """Hann-windowed spectra of (channel, sample) audio: (channel, frame, bin)."""
+    sound = np.pad(sound, [(0, 0), (0, max(0, size - sound.shape[1]))])
+    frames = sliding_window_view(sound, size, axis=1)[:, ::hop]
+    return fft.rfft(frames * np.hanning(size).astype(np.float32))
+
+
+def direct_delay(excerpts: Iterable[np.ndarray], max_s: float) -> Delay:
+    """The delay, up to `max_s`, that (2, sample) excerpts at `RATE` have in common."""
+    size = max(256, 2 ** math.ceil(math.log2(8 * max_s * RATE)))
+    votes, weights = np.zeros(size // 2 + 1, complex), np.zeros(size // 2 + 1)
+    for excerpt in excerpts:
+        left, right = spectra(excerpt / max(np.abs(excerpt).max(), 1e-30), size, size // 4)
+        power = np.abs(left) ** 2 + np.abs(right) ** 2
+        held = np.zeros_like(power)
+        for back in range(2, 9):
+            np.maximum(held[back:], power[:-back], out=held[back:])
+        rise = np.sqrt(np.maximum(power - 2 * held, 0))
+        rise[:2] *= 0.1  # an excerpt may begin in the midst of a sound
+        votes += (rise * unit_magnitude(left.conj() * right)).sum(axis=0)
+        weights += rise.sum(axis=0)
+    frequency = fft.rfftfreq(size, 1 / RATE)
+    band = (frequency >= _BAND_HZ[0]) & (frequency <= _BAND_HZ[1])
+    agreement = band * votes / (weights + weights.max() * math.sqrt(_RANGE) + 1e-30)
+    fine = size * _UPSAMPLE
+    reach = math.ceil(max_s * RATE * _UPSAMPLE)
+    lags = np.arange(-reach, reach + 1)
+    correlation = fft.irfft(agreement, fine)[lags] * fine / (2 * band.sum())
+    lag = float(peak_lag(correlation))
+    rival = correlation[np.abs(lags - lag) > _LOBE_S * RATE * _UPSAMPLE].max(initial=0.0)
+    return Delay(lag / (RATE * _UPSAMPLE), float(correlation.max() - rival))

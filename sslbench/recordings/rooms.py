@@ -1,0 +1,190 @@
+"""A real room's impulse responses, from SOFA files or from a folder of sound files."""
+
+import glob
+import hashlib
+import logging
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sslbench import angles, limits
+from sslbench.acoustics.decay import t30
+from sslbench.acoustics.sofa import read_sofa
+from sslbench.errors import UserError, refuse
+from sslbench.recipe.recordings import MeasuredRoom
+from sslbench.recordings import delays
+from sslbench.recordings.label_check import Heard, check_labels, convert, longest_delay_s
+from sslbench.recordings.levels import DEAD_DB
+from sslbench.recordings.listing import list_entries
+from sslbench.recordings.tracks import choose_channels, open_track
+from sslbench.sounds import audio
+
+log = logging.getLogger(__name__)
+
+_MAX_ELEVATION_DEG = 15.0  # of the ring that stands for the horizontal plane
+_RING_DEG = 2.0
+_MARGIN_S = 0.004  # room for a resampler's ringing
+_DIRECT_S = 0.004
+_SHORTEST_ROOM_S = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class RoomResponses:
+    """The responses of one room in the horizontal plane, by rising azimuth.
+
+    Attributes
+    ----------
+    azimuth_deg, distance_m : (n,)
+        A distance that is not known is NaN.
+    responses : (n, channel, tap) float32
+    arrival : (n,)
+        The tap at which the direct sound first arrives.
+    rt60_s
+        The median T30 of the responses; NaN if they are too short to show one.
+    identity
+        The same for the same files and settings, wherever they lie.
+    """
+
+    name: str
+    azimuth_deg: np.ndarray
+    distance_m: np.ndarray
+    responses: np.ndarray
+    arrival: np.ndarray
+    rt60_s: float
+    identity: str
+
+
+@dataclass(frozen=True)
+class _Measured:
+    name: str
+    file_hash: str
+    label_deg: float
+    distance_m: float
+    response: np.ndarray  # (channel, tap)
+    sample_rate: float
+
+
+def read_room(table: MeasuredRoom, sample_rate: int) -> RoomResponses:
+    """Read a room's responses at `sample_rate`, and check their labels against their delays."""
+    found, problems = _from_sofa(table) if table.sofa else _from_folder(table)
+    if len(counts := {len(one.response) for one in found}) > 1:
+        problems.append(f"found files of {sorted(counts)} channels; choose some with `channels`.")
+    heard = []
+    for one in found:
+        energy = np.square(one.response, dtype=np.float64).sum(axis=1)
+        if energy.min() <= energy.max() * 10 ** (DEAD_DB / 10):
+            problems.append(f"{one.name}: channel {energy.argmin()} is silent. Mend or remove it.")
+        elif len(energy) == 2:
+            folder = one.name.rpartition("/")[0]
+            heard.append(Heard(one.name, one.label_deg, _delay(one), (folder,)))
+    problems += check_labels(heard, table, table.name)
+    refuse(f"The measured room {table.name!r} cannot be used", problems)
+    if not heard:
+        log.warning("%s: labels are checked only where there are two channels.", table.name)
+
+    found.sort(key=lambda one: float(convert(one.label_deg, table)))
+    azimuth_deg = convert([one.label_deg for one in found], table)
+    distance_m = np.array([table.distance_m or one.distance_m for one in found])
+    resampled = [_resample(one, sample_rate) for one in found]
+    responses = np.zeros((len(found), *max(each.shape for each in resampled)), np.float32)
+    for row, response in zip(responses, resampled, strict=True):
+        row[:, : response.shape[1]] = response
+    times = [_rt60_s(response, sample_rate) for response in resampled]
+    times = [time for time in times if math.isfinite(time)]
+    facts = [(one.file_hash, one.label_deg) for one in found], azimuth_deg.tolist()
+    settings = distance_m.tolist(), table.channels, table.swap_channels
+    return RoomResponses(
+        name=table.name,
+        azimuth_deg=azimuth_deg,
+        distance_m=distance_m,
+        responses=responses,
+        arrival=np.array([_arrival(response) for response in responses]),
+        rt60_s=round(float(np.median(times)), 3) if times else math.nan,
+        identity=hashlib.sha256(repr((facts, settings)).encode()).hexdigest()[:16],
+    )
+
+
+def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
+    pattern = Path(table.sofa or "")
+    # What exists is meant as it is spelt, even with brackets in its name.
+    root = next(place for place in (pattern, *pattern.parents) if place.exists())
+    names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    paths = [pattern] if root == pattern else [root / name for name in sorted(names)]
+    found, problems, elevations = [], [], []
+    for path in paths or [pattern]:
+        try:
+            sofa = read_sofa(path)
+            channels = list(choose_channels(str(path), sofa.responses.shape[1], table))
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        with path.open("rb") as file:
+            file_hash = hashlib.file_digest(file, "sha256").hexdigest()
+        # Rounded, so that the last bit of a sine does not differ between machines.
+        labels = angles.azimuth_of(sofa.directions).round(3) + 0.0
+        elevations += np.degrees(np.arcsin(np.abs(sofa.directions[:, 2]).clip(0, 1))).tolist()
+        for index, (label, metres) in enumerate(zip(labels, sofa.distance_m.round(3), strict=True)):
+            name, response = f"{path.name}/{index}", sofa.responses[index, channels]
+            found.append(
+                _Measured(name, file_hash, float(label), float(metres), response, sofa.sample_rate)
+            )
+    if (lowest := min(elevations, default=0.0)) > _MAX_ELEVATION_DEG:
+        problems.append(
+            f"{pattern}: no source is in the horizontal plane, or within {lowest:.0f}°."
+        )
+    ring = [one for one, up in zip(found, elevations, strict=True) if up <= lowest + _RING_DEG]
+    if len(ring) < len(found):
+        note = "%s: using the %d of its %d responses that are in the horizontal plane."
+        log.info(note, table.name, len(ring), len(found))
+    return ring, problems
+
+
+def _from_folder(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
+    listing = list_entries(Path(table.folder or ""), table)
+    found, problems = [], listing.mistakes + listing.unpaired
+    for entry in listing.entries:
+        try:
+            track = open_track(entry.paths, table)
+            rate, longest_s = track.sample_rate, 2 * limits.MAX_RT60_S
+            end_s = min(entry.end_s, entry.start_s + longest_s + 1)
+            response = track.read(round(entry.start_s * rate), round(end_s * rate))
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        if response.shape[1] > longest_s * rate:
+            problems.append(
+                f"{entry}: it lasts over {longest_s:g} s; expected an impulse response."
+            )
+            continue
+        file_hash = f"{track.identity()} {entry.start_s} {entry.end_s}"
+        found.append(_Measured(str(entry), file_hash, entry.azimuth_deg, math.nan, response, rate))
+    return found, problems
+
+
+def _resample(one: _Measured, sample_rate: int) -> np.ndarray:
+    if one.sample_rate == sample_rate:
+        return one.response
+    padded = np.pad(one.response, [(0, 0), (round(_MARGIN_S * one.sample_rate),) * 2])
+    # A filter's gain is the sum of its taps, and their number changes with the rate.
+    return audio.resample(padded, one.sample_rate, sample_rate) * (one.sample_rate / sample_rate)
+
+
+def _arrival(response: np.ndarray) -> int:
+    size = np.abs(response).max(axis=0)
+    return int(np.argmax(size >= size.max() / 4))
+
+
+def _delay(one: _Measured) -> delays.Delay:
+    response = _resample(one, delays.RATE)
+    direct = response[:, : _arrival(response) + round(_DIRECT_S * delays.RATE)]
+    quiet = delays.RATE // 10
+    return delays.direct_delay([np.pad(direct, [(0, 0), (quiet, quiet)])], longest_delay_s())
+
+
+def _rt60_s(response: np.ndarray, sample_rate: int) -> float:
+    length_s = (response.shape[1] - _arrival(response)) / sample_rate
+    time = t30(response, sample_rate)
+    # T30 needs a fall of 35 dB, and a response that is cut short seems to fall at its end.
+    return time if length_s >= max(_SHORTEST_ROOM_S, time * 35 / 60) else math.nan
