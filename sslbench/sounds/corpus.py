@@ -235,7 +235,7 @@ def _merge_copies(found: list[_File], samples: dict[str, bytes]) -> dict[str, st
             leaders.update(dict.fromkeys(tied, min(tied)))
     if examples:
         log.warning(
-            "Groups that hold identical files count as one (%d sets of copies, such as %s)",
+            "Groups that hold identical files count as one (copies found: %d, such as %s)",
             len(examples),
             examples[0],
         )

@@ -47,7 +47,9 @@ def match(pattern: str | Path) -> tuple[Path, list[str]]:
             "'folder/**/*.wav' also searches the folders below."
         )
     if others:
-        log.info("%s: %d files are not sounds (%s)", whole, len(matched) - len(sounds), others)
+        log.info(
+            "%s: took %d of %d files, not those with %s", whole, len(sounds), len(matched), others
+        )
     return root, sounds
 
 
