@@ -1,6 +1,5 @@
 """Finding a model, loading it and calling it."""
 
-import logging
 import math
 import sys
 import time
@@ -27,7 +26,6 @@ DEFAULT_WINDOW_S = 0.3
 _RESPONSE_MARGIN_S = 0.005  # room for the resampling filter to ring before and after a response
 
 ModelSource = str | Path | Callable[[Any], Any]
-log = logging.getLogger(__name__)
 
 
 @dataclass(eq=False)
@@ -59,8 +57,9 @@ class Model:
         with _running(self._code, f"on audio of shape {audio.shape} (clip, channel, sample)"):
             start = time.perf_counter()
             returned = self._predict(audio)
-            several = setup.max_sources > 1 or setup.frame_s is not None
-            answers = check_answers(returned, clips, self.name, several=several, frames=frames)
+            answers = check_answers(
+                returned, clips, self.name, several=setup.several, frames=frames
+            )
             self.seconds += time.perf_counter() - start  # after a GPU has handed its answer over
         return answers
 
@@ -168,8 +167,6 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
         if torch is not None and isinstance(predict, torch.nn.Module):
             parameters = sum(weights.numel() for weights in predict.parameters())
             predict = _fed_tensors(predict, own.device)
-    for note in own.notes:
-        log.info(note)
     count = int(parameters) if isinstance(parameters, int | np.integer) else None
     return Model(
         name, own, setup.sample_rate, window_s, frame_wise, count, own.notes, predict, code

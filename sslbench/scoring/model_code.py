@@ -94,8 +94,7 @@ class ModelCode:
             name = path.relative_to(self.folder).as_posix() if beside else f".../{path.name}"
             while name in hashes:
                 name = f".../{name}"
-            with path.open("rb") as stream:
-                hashes[name] = hashlib.file_digest(stream, "sha256").hexdigest()
+            hashes[name] = sha256(path)
         return dict(sorted(hashes.items()))
 
     def _named_weights(self, known: set[Path], texts: list[str]) -> set[Path]:
@@ -144,6 +143,12 @@ class _FreshLoader(machinery.SourceFileLoader):
 
     def get_code(self, fullname: str) -> CodeType:
         return self.source_to_code(self.get_data(self.path), self.path)
+
+
+def sha256(path: Path) -> str:
+    """A file's hash, as ``sha256sum`` prints it."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 @contextmanager

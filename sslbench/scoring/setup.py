@@ -12,8 +12,6 @@ from sslbench.angles import FieldOfView
 from sslbench.dataset.manifest import Description
 from sslbench.errors import UserError, suggest
 
-RESPONSE_AZIMUTHS_DEG = np.arange(-179.0, 181.0)
-
 
 @dataclass(frozen=True, eq=False)
 class Receiver:
@@ -53,6 +51,23 @@ class Setup:
         shared = {"sample_rate", "channels", "samples", "field_of_view", "fold_axis_deg"}
         told = description.model_dump(include=shared | {"azimuths_deg", "frame_s"})
         return cls(receiver=receiver, **told | others)
+
+    @property
+    def several(self) -> bool:
+        """Whether an answer may be any number of directions, with NaN for none."""
+        return self.max_sources > 1 or self.frame_s is not None
+
+    def steering_responses(self) -> np.ndarray:
+        """`receiver.responses`, for a model that relies on them; a guessed head is noted."""
+        if self.channels < 2:
+            raise UserError("This model compares channels, and needs two or more; found one.")
+        note = (
+            f"The real receiver is unknown, so the model was steered by {self.receiver.name} in "
+            "its place. Errors grow towards the sides if the two differ in size."
+        )
+        if self.receiver.assumed and note not in self.notes:
+            self.notes.append(note)
+        return self.receiver.responses
 
     def path(self, name: str | Path) -> Path:
         """A file or folder beside the model. The result records its hash."""

@@ -1,0 +1,30 @@
+"""The peak of the whitened cross-correlation (Knapp and Carter, 1976), as an angle.
+
+The delay is turned into an angle by the receiver's own delays.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from sslbench.cues import steering
+from sslbench.cues.correlation import cross_correlation, peak_lag
+from sslbench.scoring.setup import Setup
+
+BAND_HZ = (100.0, 7500.0)
+
+
+def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
+    responses, rate = setup.steering_responses(), setup.sample_rate
+    max_lag = steering.longest_lag(responses)
+    band = (BAND_HZ[0] / rate, min(BAND_HZ[1] / rate, 0.47))
+    upsample = math.ceil(16 * band[1])
+
+    def delays(pairs: np.ndarray) -> np.ndarray:
+        return peak_lag(
+            cross_correlation(pairs, max_lag, upsample=upsample, band=band, whiten=True)
+        )
+
+    view = steering.in_view_of_delays(setup.field_of_view, setup.fold_axis_deg, setup.channels)
+    return steering.delay_matcher(responses, view, delays)

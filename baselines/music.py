@@ -1,0 +1,42 @@
+"""pyroomacoustics's MUSIC (Schmidt, 1986), for open microphone arrays."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sslbench.cues import steering
+from sslbench.errors import UserError
+from sslbench.scoring.setup import Setup
+
+BAND_HZ = (300.0, 3500.0)
+
+
+def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
+    if setup.receiver.mics_m is None:
+        raise UserError(
+            f"music needs open microphones at known places, but the receiver is a head "
+            f"({setup.receiver.name}), which bends and shadows sound. Use srp-phat, or a recipe "
+            "with receiver.mics_m."
+        )
+    from pyroomacoustics.doa import MUSIC
+
+    length = steering.frame_length(setup.sample_rate, setup.steering_responses())
+    length += length % 2  # pyroomacoustics takes only even lengths
+    azimuths = steering.AZIMUTHS_DEG[steering.in_view(setup.field_of_view, setup.fold_axis_deg)]
+    music = MUSIC(
+        np.array(setup.receiver.mics_m).T,
+        setup.sample_rate,
+        length,
+        azimuth=np.radians(azimuths),
+        frequency_normalization=True,  # otherwise a few bins with a deep null outvote all others
+    )
+    band = [BAND_HZ[0], min(BAND_HZ[1], 0.47 * setup.sample_rate)]
+
+    def locate(clip: np.ndarray) -> float:
+        spectra = steering.spectrogram(clip, length).swapaxes(1, 2).astype(np.complex128)
+        with np.errstate(divide="ignore", invalid="ignore"):  # a perfect fit divides by zero
+            music.locate_sources(spectra, freq_range=band)
+        # Its own peak finder takes the grid for a whole circle, which a field of view is not.
+        return np.degrees(music.grid.azimuth[music.grid.values.argmax()])
+
+    return lambda audio: np.array([locate(clip) for clip in audio])

@@ -1,0 +1,31 @@
+"""Steered response power with the phase transform, steered by the receiver's own responses."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sslbench.cues import steering
+from sslbench.scoring.setup import Setup
+
+BAND_HZ = (100.0, 7500.0)
+FLOORS = (0.1, 0.15)  # the least fit that counts as a first source, and as a further one
+APART_DEG = 15.0
+
+
+def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    band = (BAND_HZ[0], min(BAND_HZ[1], 0.47 * setup.sample_rate))
+    view = steering.in_view(setup.field_of_view, setup.fold_axis_deg)
+    power = steering.SteeredPower(setup.steering_responses(), setup.sample_rate, view, band)
+    patterns = power.patterns() if setup.several else None
+
+    def predict(audio: np.ndarray) -> dict[str, np.ndarray]:
+        fit = power(audio)
+        if patterns is None:
+            found = power.azimuths_deg[fit.argmax(axis=1)]
+        else:
+            found = steering.strongest_peaks(
+                fit, patterns, power.azimuths_deg, setup.max_sources, FLOORS, APART_DEG
+            )
+        return {"azimuth_deg": found, "confidence": fit.max(axis=1).clip(0, 1)}
+
+    return predict

@@ -1,0 +1,158 @@
+"""From differences between channels to directions, by a receiver's own free-field responses."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy import fft
+
+from sslbench import angles
+from sslbench.cues.correlation import cross_correlation, peak_lag, unit_magnitude
+
+AZIMUTHS_DEG = np.arange(-179.0, 181.0)  # of the responses
+FRAME_S = 0.032
+
+_VALUES_AT_ONCE = 2**18  # spectra of this size stay in the processor's cache
+
+
+def in_view(field_of_view: angles.FieldOfView, fold_axis_deg: float = 90.0) -> np.ndarray:
+    """Which of `AZIMUTHS_DEG` a model need look at, as a mask."""
+    if field_of_view == "full":
+        return np.ones(len(AZIMUTHS_DEG), bool)
+    axis = fold_axis_deg if field_of_view == "lateral" else 90.0
+    return np.isclose(angles.fold(AZIMUTHS_DEG, axis), AZIMUTHS_DEG)
+
+
+def in_view_of_delays(
+    field_of_view: angles.FieldOfView, fold_axis_deg: float, channels: int
+) -> np.ndarray:
+    """`in_view` for a model that hears only delays. One delay cannot tell front from back."""
+    lone = channels == 2 and field_of_view == "full"
+    return in_view("lateral" if lone else field_of_view, fold_axis_deg)
+
+
+def longest_lag(responses: np.ndarray) -> int:
+    """More samples than a sound from any direction takes between channel 0 and another."""
+    lags = peak_lag(cross_correlation(_against_first(responses[::5]), responses.shape[-1]))
+    return math.ceil(1.3 * np.abs(lags).max()) + 2
+
+
+def frame_length(sample_rate: int, responses: np.ndarray) -> int:
+    """About 32 ms, or more for an array so wide that its channels' frames would hardly overlap."""
+    return fft.next_fast_len(max(round(FRAME_S * sample_rate), 8 * longest_lag(responses)), True)
+
+
+def spectrogram(audio: np.ndarray, length: int) -> np.ndarray:
+    """Spectra (..., frame, bin) of Hann frames that overlap by half and cover every sample."""
+    hop = length // 2
+    padded = np.pad(audio, [(0, 0)] * (audio.ndim - 1) + [(hop, length)])
+    frames = np.lib.stride_tricks.sliding_window_view(padded, length, axis=-1)[..., ::hop, :]
+    return fft.rfft(frames * np.hanning(length + 1)[:-1].astype(np.float32), overwrite_x=True)
+
+
+def delay_matcher(
+    responses: np.ndarray, view: np.ndarray, delays_of: Callable[[np.ndarray], np.ndarray]
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A model that answers with the direction whose own delays are nearest to those of the audio.
+
+    Parameters
+    ----------
+    responses : (360, channel, tap)
+    view : the directions to choose from, as `in_view` gives them.
+    delays_of : measures the delay in pairs of channels (..., 2, sample). The responses are measured
+        in the same way as the audio, so no formula for the head or the array is needed.
+    """
+    azimuths, table = AZIMUTHS_DEG[view], delays_of(_against_first(responses[view]))
+
+    def predict(audio: np.ndarray) -> np.ndarray:
+        delays = delays_of(_against_first(audio))
+        return azimuths[((delays[:, None] - table) ** 2).sum(axis=-1).argmin(axis=1)]
+
+    return predict
+
+
+class SteeredPower:
+    """SRP-PHAT: how well the phases between channels fit those of each direction.
+
+    Cross-spectra are summed over the whole clip and only then whitened, so that at each frequency
+    the loud moments decide, not the pauses.
+    """
+
+    def __init__(
+        self,
+        responses: np.ndarray,
+        sample_rate: int,
+        view: np.ndarray,
+        band_hz: tuple[float, float],
+    ) -> None:
+        self.azimuths_deg = AZIMUTHS_DEG[view]
+        self._length = frame_length(sample_rate, responses)
+        self._bins = slice(*np.searchsorted(fft.rfftfreq(self._length, 1 / sample_rate), band_hz))
+        longer = math.ceil(responses.shape[-1] / self._length)  # no tap is cut off
+        spectra = fft.rfft(responses[view].astype(np.float32), longer * self._length)[..., ::longer]
+        self._phases = unit_magnitude(spectra[..., self._bins])  # (direction, channel, bin)
+
+    def __call__(self, audio: np.ndarray) -> np.ndarray:
+        """The fit (clip, direction) of audio (clip, channel, sample): 1 at best, 0 for noise."""
+        step = max(1, _VALUES_AT_ONCE // audio[0].size)
+        fits = []
+        for start in range(0, len(audio), step):
+            spectra = spectrogram(audio[start : start + step], self._length)[..., self._bins]
+            fits.append(self._fit(spectra))
+        return np.concatenate(fits)
+
+    def patterns(self) -> np.ndarray:
+        """The fit (source, direction) that a lone source in free field gives."""
+        return self._fit(self._phases[:, :, None])
+
+    def _fit(self, spectra: np.ndarray) -> np.ndarray:
+        clips, channels, _, bins = spectra.shape
+        fit = np.zeros((clips, len(self._phases)), np.float32)
+        for first in range(channels - 1):  # pairs are made as needed: 64 channels have 2,016
+            cross = (spectra[:, first + 1 :] * spectra[:, first, None].conj()).sum(axis=2)
+            ideal = self._phases[:, first + 1 :] * self._phases[:, first, None].conj()
+            fit += _as_real(unit_magnitude(cross)) @ _as_real(ideal).T
+        return fit / (bins * math.comb(channels, 2))
+
+
+def strongest_peaks(
+    fit: np.ndarray,
+    patterns: np.ndarray,
+    azimuths_deg: np.ndarray,
+    count: int,
+    floors: tuple[float, float],
+    apart_deg: float,
+) -> np.ndarray:
+    """Up to `count` directions (clip, count), strongest first, with NaN for none.
+
+    Each source's own pattern is taken out of `fit` (clip, direction) before the next is sought, so
+    that its side lobes and its mirror image behind the head are not taken for sources.
+
+    Parameters
+    ----------
+    patterns : (source, direction), the fit of a lone source.
+    floors : the least fit of the first source, and of each further one.
+    apart_deg : the least angle between two sources.
+    """
+    found, clips = np.full((len(fit), count), np.nan), np.arange(len(fit))
+    alive = np.ones(len(fit), bool)
+    for place in range(count):
+        best = fit.argmax(axis=1)
+        height = fit[clips, best]
+        alive &= height >= floors[place > 0]
+        found[alive, place] = azimuths_deg[best[alive]]
+        near = np.abs(angles.difference(azimuths_deg[best, None], azimuths_deg)) < apart_deg
+        fit = np.where(near, -np.inf, fit - np.maximum(height, 0)[:, None] * patterns[best])
+    return found
+
+
+def _against_first(audio: np.ndarray) -> np.ndarray:
+    """(n, channel, sample) as the pairs (n, channel - 1, 2, sample) of channel 0 and another."""
+    if audio.shape[1] == 2:
+        return audio[:, None]
+    return np.stack(np.broadcast_arrays(audio[:, :1], audio[:, 1:]), axis=2)
+
+
+def _as_real(values: np.ndarray) -> np.ndarray:
+    """Complex rows as real ones, whose dot product is the real part of the complex one."""
+    return np.ascontiguousarray(values, np.complex64).reshape(len(values), -1).view(np.float32)

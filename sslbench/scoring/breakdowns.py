@@ -1,0 +1,68 @@
+"""Dividing a test set by kind, angle, RT60, SNR and room. Every clip lands in one part."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from sslbench.dataset.manifest import Description
+from sslbench.scoring.tallies import Columns
+
+_MOST_KINDS, _MOST_POSITIONS, _MOST_VALUES, _MOST_BINS = 100, 72, 12, 8
+_SECTOR_DEG = 30
+
+
+class Part(NamedTuple):
+    """Some clips that are alike in one condition."""
+
+    label: str
+    value: float | None  # the number that they share, or the middle of their range
+    clips: np.ndarray  # their indices
+
+
+def divide(labels: Columns, description: Description) -> dict[str, list[Part]]:
+    """The parts for each condition that is known and takes more than one value."""
+    divisions = {}
+    for name, most in (("kind", _MOST_KINDS), ("room", _MOST_VALUES)):
+        if name in labels:
+            texts, index = np.unique(labels[name], return_inverse=True)
+            if len(texts) <= most:
+                divisions[name] = [
+                    Part(str(text) or "unknown", None, np.flatnonzero(index == place))
+                    for place, text in enumerate(texts)
+                ]
+    if description.frame_s is None:
+        most = _MOST_POSITIONS if description.azimuths_deg else _MOST_VALUES
+        divisions["azimuth_deg"] = _by_number(labels["azimuth_deg"], most, _SECTOR_DEG)
+    for name in ("rt60_s", "snr_db"):
+        if name in labels:
+            divisions[name] = _by_number(labels[name], _MOST_VALUES)
+    order = ("kind", "azimuth_deg", "rt60_s", "snr_db", "room")
+    return {name: divisions[name] for name in order if len(divisions.get(name, ())) > 1}
+
+
+def _by_number(column: np.ndarray, most_values: int, step: float | None = None) -> list[Part]:
+    values = np.round(np.asarray(column, float), 4) + 0.0  # float32's 0.3 is 0.3, and −0 is 0
+    finite = np.isfinite(values)
+    distinct = np.unique(values[finite])
+    if len(distinct) <= most_values:
+        parts = [Part(f"{x:g}", float(x), np.flatnonzero(values == x)) for x in distinct]
+    else:
+        step = step or _round_step(distinct[-1] - distinct[0])
+        first, last = math.floor(distinct[0] / step), math.ceil(distinct[-1] / step)
+        edges = np.round(np.arange(first, last + 1) * step, 6)
+        index = np.where(finite, np.searchsorted(edges[1:-1], values, side="right"), -1)
+        parts = [
+            Part(f"{low:g} to {high:g}", round(low + high, 6) / 2, np.flatnonzero(index == place))
+            for place, (low, high) in enumerate(pairwise(edges.tolist()))
+        ]
+    parts.append(Part("clean", None, np.flatnonzero(values == np.inf)))
+    parts.append(Part("unknown", None, np.flatnonzero(~finite & (values != np.inf))))
+    return [part for part in parts if len(part.clips)]
+
+
+def _round_step(span: float) -> float:
+    """The least of 1, 2 and 5 times a power of ten that cuts `span` into few enough bins."""
+    power = 10.0 ** math.floor(math.log10(span / _MOST_BINS))
+    return next(power * factor for factor in (1, 2, 5, 10) if span / power / factor <= _MOST_BINS)

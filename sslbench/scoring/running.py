@@ -1,0 +1,88 @@
+"""Playing a split to a model: in a shuffled order, without labels, a batch at a time."""
+
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from sslbench import angles, seeds
+from sslbench.dataset.reader import StoredSplit
+from sslbench.errors import UserError
+from sslbench.scoring.answers import Answers
+from sslbench.scoring.model import Model
+from sslbench.scoring.setup import Setup
+from sslbench.scoring.streaming import Stream
+from sslbench.scoring.tallies import Columns
+
+_BATCH_CLIPS, _BATCH_VALUES = 64, 2**20
+
+
+def setup_for(data: StoredSplit, **others: Any) -> Setup:
+    """The setup for a stored split. `others` are further fields."""
+    if data.manifest.frame_s is not None:
+        _, others["frames"], others["max_sources"] = data.labels["frame_active"].shape
+    return Setup.of(data.manifest, data.responses(), **others)
+
+
+def run(model: Model, data: StoredSplit, batch_size: int | None = None) -> Columns:
+    """The model's predictions for every clip, in the split's order."""
+    manifest = data.manifest
+    if batch_size is None:
+        batch_size = int(
+            np.clip(_BATCH_VALUES // (manifest.channels * manifest.samples), 1, _BATCH_CLIPS)
+        )
+    elif batch_size < 1:
+        raise UserError(f"The batch size is {batch_size}; expected 1 or more.")
+    key = seeds.key("order", manifest.splits[data.split].fingerprint)
+    order = seeds.permutation(key, len(data))
+    columns: Answers = {}
+    bar = tqdm(total=len(data), desc=model.name, unit="clip", delay=1, leave=False, disable=None)
+    with bar:
+        for start in range(0, len(data), batch_size):
+            clips = order[start : start + batch_size]
+            audio = data.read(clips)
+            if manifest.frame_s is None or model.frame_wise:
+                answers = model(audio, copy=False)
+                answers.pop("sources_deg", None)
+            else:
+                frames = data.labels["frame_active"].shape[1]
+                answers = {"frame_azimuth_deg": _slide(model, audio, manifest.frame_s, frames)}
+            if columns and set(answers) != set(columns):
+                raise UserError(
+                    f"{model.name} returned {sorted(columns)} for one batch and {sorted(answers)} "
+                    "for another; expected the same keys each time."
+                )
+            _store(columns, answers, clips, len(data))
+            bar.update(len(clips))
+    for name in {"azimuth_deg", "frame_azimuth_deg"} & set(columns):
+        columns[name] = angles.wrap(columns[name])
+    return {"clip_id": data.labels["clip_id"], **columns}
+
+
+def _slide(model: Model, audio: np.ndarray, frame_s: float, frames: int) -> np.ndarray:
+    """(clip, frame, direction), from a window centred on each frame."""
+    found = []
+    for clip in audio:
+        stream = Stream(model, frame_s, centred=True)
+        found.append([each.sources_deg for each in stream.feed(clip) + stream.finish()][:frames])
+    most = max(len(sources) for clip in found for sources in clip)
+    table = np.full((len(audio), frames, max(most, 1)), np.nan)
+    for rows, estimates in zip(table, found, strict=True):
+        for row, sources in zip(rows, estimates, strict=False):
+            row[: len(sources)] = sources
+    return table
+
+
+def _store(columns: Answers, answers: Answers, clips: np.ndarray, size: int) -> None:
+    for name, values in answers.items():
+        if name not in columns:
+            columns[name] = np.full((size, *values.shape[1:]), np.nan)
+        if values.ndim == 1:
+            columns[name][clips] = values
+            continue
+        more = values.shape[2] - columns[name].shape[2]  # a batch may have any number of directions
+        if more > 0:
+            columns[name] = np.pad(
+                columns[name], [(0, 0), (0, 0), (0, more)], constant_values=np.nan
+            )
+        columns[name][clips, :, : values.shape[2]] = values

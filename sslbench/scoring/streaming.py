@@ -1,0 +1,130 @@
+"""The streaming core: blocks of any size go in, and a model's answer comes out every hop."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sslbench import angles
+from sslbench.errors import UserError
+from sslbench.scoring.model import Model
+
+HOP_S = 0.1
+SILENCE_DB = -70.0
+_BATCH_VALUES = 2**20
+
+
+class Estimate(NamedTuple):
+    """The answer for one hop. Hop k covers the time from k to k + 1 times `hop_s`."""
+
+    hop: int
+    time_s: float  # the middle of the hop
+    level_db: float  # its RMS against full scale; −inf in digital silence
+    sources_deg: tuple[float, ...]  # strongest first; none in silence
+    confidence: float | None  # if the model gives one
+
+    @property
+    def azimuth_deg(self) -> float | None:
+        """The strongest direction; None in silence."""
+        return self.sources_deg[0] if self.sources_deg else None
+
+
+class Stream:
+    """Slides a model's window along audio that arrives piece by piece.
+
+    Every window is `model.window_s` long, with zeros before the start and after the end. Where
+    blocks begin and end makes no difference, and memory stays at a window and a block.
+
+    Parameters
+    ----------
+    centred : centre each window on its hop. That follows motion best, but the answer comes half a
+        window late. Otherwise the window ends with its hop.
+    silence_db : a hop that is quieter than this has no direction, and the model is not asked.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        hop_s: float = HOP_S,
+        *,
+        centred: bool = False,
+        silence_db: float = SILENCE_DB,
+    ) -> None:
+        if not 0.001 <= hop_s <= 3600:
+            raise UserError(f"The hop is {hop_s} s; expected 0.001 s to an hour.")
+        self.model, self.hop_s, self.silence_db = model, hop_s, silence_db
+        self.skipped = 0  # hops that `feed` has passed over
+        self._hop = hop_s * model.input_rate  # in samples, and not always whole
+        self._window = round(model.window_s * model.input_rate)
+        self._ahead = round((self._window - self._hop) / 2) if centred else 0
+        self._next = 0  # the first hop without an answer
+        self._heard = 0
+        self._start = -self._window  # the place in the stream of the buffer's first sample
+        self._pieces = [np.zeros((model.setup.channels, self._window), np.float32)]
+
+    def feed(self, block: np.ndarray, *, most: int | None = None) -> list[Estimate]:
+        """Take `block` (channel, sample), and answer for the hops that it completes.
+
+        A caller that has fallen behind can ask for only the newest `most` of them.
+        """
+        block = np.array(block, np.float32)  # a sound card's driver uses its array again
+        if block.ndim != 2 or len(block) != self.model.setup.channels:
+            raise UserError(
+                f"Found a block of shape {block.shape}; expected ({self.model.setup.channels}, "
+                "samples): channels first."
+            )
+        self._pieces.append(block)
+        self._heard += block.shape[1]
+        stop = self._next
+        while self._edge(stop + 1) + max(self._ahead, 0) <= self._heard:
+            stop += 1
+        if most is not None and stop - self._next > most:
+            self.skipped += stop - most - self._next
+            self._next = stop - most
+        return self._answer(stop)
+
+    def finish(self) -> list[Estimate]:
+        """Answer for the hops that are left when the audio ends, the last of which may be short."""
+        stop = self._next
+        while self._edge(stop) < self._heard:
+            stop += 1
+        missing = self._edge(stop) + max(self._ahead, 0) - self._heard
+        self._pieces.append(np.zeros((self.model.setup.channels, max(missing, 0)), np.float32))
+        return self._answer(stop)
+
+    def _edge(self, hop: int) -> int:
+        return round(hop * self._hop)
+
+    def _answer(self, stop: int) -> list[Estimate]:
+        if stop == self._next:
+            return []
+        buffer = np.concatenate(self._pieces, axis=1)
+        batch = max(1, _BATCH_VALUES // (len(buffer) * self._window))
+        estimates = []
+        for first in range(self._next, stop, batch):
+            estimates += self._estimates(buffer, range(first, min(first + batch, stop)))
+        keep = min(self._edge(stop), self._edge(stop + 1) + self._ahead - self._window, self._heard)
+        self._pieces = [buffer[:, keep - self._start :].copy()]
+        self._start, self._next = keep, stop
+        return estimates
+
+    def _estimates(self, buffer: np.ndarray, hops: range) -> list[Estimate]:
+        estimates, windows = {}, {}
+        for hop in hops:
+            start, end = self._edge(hop) - self._start, self._edge(hop + 1) - self._start
+            # The variance, so that a converter's constant offset is not taken for sound.
+            power = buffer[:, start : min(end, self._heard - self._start)].var(1, float).mean()
+            level = 10 * math.log10(power) if power > 0 else -math.inf
+            estimates[hop] = Estimate(hop, round((hop + 0.5) * self.hop_s, 9), level, (), None)
+            if level > self.silence_db:
+                windows[hop] = buffer[:, end + self._ahead - self._window : end + self._ahead]
+        if windows:
+            answers = self.model(np.stack(list(windows.values())), copy=False)
+            sources = angles.wrap(answers["sources_deg"])
+            confidences = answers.get("confidence", np.full(len(windows), np.nan)).tolist()
+            for hop, found, confidence in zip(windows, sources, confidences, strict=True):
+                estimates[hop] = estimates[hop]._replace(
+                    sources_deg=tuple(found[np.isfinite(found)].tolist()),
+                    confidence=confidence if math.isfinite(confidence) else None,
+                )
+        return list(estimates.values())

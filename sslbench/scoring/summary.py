@@ -1,0 +1,64 @@
+"""One result as text for a terminal."""
+
+import textwrap
+
+from sslbench import tables
+from sslbench.scoring.result import Result
+from sslbench.scoring.scores import Row
+from sslbench.scoring.tallies import METRICS
+
+CONDITIONS = {
+    "kind": "Kind",
+    "azimuth_deg": "Azimuth (°)",
+    "rt60_s": "RT60 (s)",
+    "snr_db": "SNR (dB)",
+    "room": "Room",
+}
+
+# Beside the headline, where a table has no room for all; the first that a result has.
+_SECOND = ("accuracy_nearest", "accuracy_10deg", "f_score_20deg")
+_MOST_ROWS = 13
+
+
+def summary(result: Result) -> str:
+    """The scores with their intervals, the breakdowns, and any notes and hints."""
+    rows = [
+        [metric.heading, metric.show(result.metrics[name]), metric.show_interval(ends)]
+        for name, ends in result.intervals.items()
+        for metric in [METRICS[name]]
+    ]
+    parts = [
+        tables.plain(f"{result.model.name} on {data_title(result)}"),
+        tables.render(["Metric", "Score", "95 % interval"], rows),
+    ]
+    shown = [result.headline, *[name for name in _SECOND if name in result.metrics][:1]]
+    for condition, breakdown in result.breakdowns.items():
+        if len(breakdown) <= _MOST_ROWS:
+            headers = [CONDITIONS[condition], "Clips", *(METRICS[name].heading for name in shown)]
+            parts.append(tables.render(headers, [_cells(row, shown) for row in breakdown]))
+    remarks = [result.uncertainty.sentence(), *(f"Note: {note}" for note in result.notes)]
+    return "\n\n".join([*parts, paragraphs(remarks + [f"Hint: {hint}" for hint in result.hints])])
+
+
+def data_title(result: Result) -> str:
+    """Such as "front10 (official, version 1), test split, 1,200 clips"."""
+    data = result.dataset
+    name = (
+        f"{result.track} (official, version {result.track_version})" if result.track else data.name
+    )
+    return f"{name}, {data.split} split, {data.clips:,} clips"
+
+
+def paragraphs(remarks: list[str]) -> str:
+    """Each remark wrapped to the width of a terminal."""
+    return "\n".join(
+        textwrap.fill(tables.plain(remark), 100, subsequent_indent="  ", break_on_hyphens=False)
+        for remark in remarks
+    )
+
+
+def _cells(row: Row, names: list[str]) -> list[str | int | None]:
+    shown = [
+        METRICS[name].show(row.metrics[name]) if name in row.metrics else None for name in names
+    ]
+    return [row.label, row.clips, *shown]
