@@ -21,7 +21,8 @@ def _part(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
     return int(match[1]), int(match[2])
 
 
-def _counts(manifest: "Manifest") -> str:
+def counts(manifest: "Manifest") -> str:
+    """The clips and shards of a dataset, in a phrase."""
     splits = manifest.splits
     each = ", ".join(f"{name} {split.clips:,}" for name, split in splits.items())
     shards = sum(len(split.shards) for split in splits.values())
@@ -76,7 +77,7 @@ def make_dataset(
         scheduler=scheduler,
     )
     if (folder / MANIFEST_FILE).exists():
-        click.echo(f"{folder}: {_counts(read_manifest(folder))}")
+        click.echo(f"{folder}: {counts(read_manifest(folder))}")
 
 
 def _dry_run(
@@ -127,7 +128,7 @@ def verify(folder: Path) -> None:
     """Name each missing or damaged shard of a dataset."""
     from sslbench.dataset.verify import verify
 
-    click.echo(f"{folder} is intact: {_counts(verify(folder))}")
+    click.echo(f"{folder} is intact: {counts(verify(folder))}")
 
 
 @click.command()

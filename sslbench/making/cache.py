@@ -26,7 +26,7 @@ def dataset_for(data: Any, splits: str | Sequence[str], overrides: Overrides = (
 
     Of a recipe, those of `splits` that it has are made once, exactly as ``make-dataset`` would.
     """
-    if isinstance(data, str | Path) and _is_dataset(data):
+    if isinstance(data, str | Path) and is_dataset(data):
         if overrides:
             raise UserError(f"--set changes a recipe, but {data} is a finished dataset.")
         read_manifest(data)
@@ -34,7 +34,7 @@ def dataset_for(data: Any, splits: str | Sequence[str], overrides: Overrides = (
     return cached(plan_of(data, overrides), [splits] if isinstance(splits, str) else splits)
 
 
-def _is_dataset(data: str | Path) -> bool:
+def is_dataset(data: str | Path) -> bool:
     """Whether `data` means a folder. A results folder named like a built-in recipe does not."""
     path = Path(data)
     built_in = resources.files("sslbench.recipes") / f"{path.name}.toml"
