@@ -13,7 +13,7 @@ from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.errors import UserError, refuse
 from sslbench.making.build import Overrides, plan_of
-from sslbench.making.cache import _is_dataset, cached, dataset_for
+from sslbench.making.cache import is_dataset, cached, dataset_for
 from sslbench.making.plan import Plan
 from sslbench.training.hook import Labels
 
@@ -59,7 +59,7 @@ def open_sources(data: Any, overrides: Overrides) -> list[Source]:
     """One source for a folder or a recipe, or for each of a list of them."""
     sources = []
     for one in data if isinstance(data, list | tuple) else [data]:
-        if isinstance(one, str | Path) and _is_dataset(one):
+        if isinstance(one, str | Path) and is_dataset(one):
             sources.append(_folder(dataset_for(one, _SPLITS, overrides)))
         else:
             plan = plan_of(one, overrides)
