@@ -7,7 +7,7 @@ import torch
 from tabulate import tabulate
 from torch import nn
 
-from sslbench.training.hardware import autocast, has_bfloat16
+from sslbench.training.hardware import autocast, has_bfloat16, prepared
 from sslbench.training.networks import CONVOLUTIONS, Cnn, squared_distance
 
 BATCH, SAMPLES, STEPS = 8, 48_000, 6
@@ -39,14 +39,13 @@ def clips_per_s(network: nn.Module, bfloat16: bool, fused: bool) -> float:
 
 
 def main() -> None:
-    torch.manual_seed(0)
-    cnn = Cnn(2, SAMPLES, 2)
-    rates = {
-        "plain Conv1d, float32": clips_per_s(plain(cnn), bfloat16=False, fused=False),
-        "cnn, float32": clips_per_s(cnn, bfloat16=False, fused=True),
-    }
-    if has_bfloat16(torch.device("cpu")):
-        rates["cnn, bfloat16"] = clips_per_s(cnn, bfloat16=True, fused=True)
+    cpu, cnn = torch.device("cpu"), Cnn(2, SAMPLES, 2)
+    rates = {"plain Conv1d, float32": clips_per_s(plain(cnn), bfloat16=False, fused=False)}
+    with prepared(cpu, seed=0):
+        rates["plain Conv1d, float32, memory kept"] = clips_per_s(plain(cnn), False, False)
+        rates["cnn, float32"] = clips_per_s(cnn, bfloat16=False, fused=True)
+        if has_bfloat16(cpu):
+            rates["cnn, bfloat16"] = clips_per_s(cnn, bfloat16=True, fused=True)
     base = rates["plain Conv1d, float32"]
     print(f"Batches of {BATCH} × 2 × {SAMPLES:,} samples, {torch.get_num_threads()} CPU threads")
     rows = [(name, rate, rate / base) for name, rate in rates.items()]

@@ -10,11 +10,13 @@ from filelock import FileLock, Timeout
 
 from sslbench import files
 from sslbench.errors import UserError
+from sslbench.reports import pages
 from sslbench.training.loop import Progress
 
 RECORD_FILE = "training.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 PLOT_FILE = "loss.png"
+LOCK_WAIT_S = 10.0  # the workers of a killed run hold its lock for up to 5 s more
 _LOCK_FILE = ".training.lock"
 
 
@@ -59,7 +61,7 @@ def claimed(folder: Path, asked: Mapping[str, Any]) -> Iterator[bool]:
     asked = json.loads(json.dumps(asked, default=str))
     refuse_foreign(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / _LOCK_FILE, timeout=0)
+    lock = FileLock(folder / _LOCK_FILE, timeout=LOCK_WAIT_S)
     try:
         lock.acquire()
     except Timeout:
@@ -98,24 +100,21 @@ def _refuse_other(folder: Path, record: Mapping[str, Any], asked: Mapping[str, A
 
 def plot_loss(path: Path, progress: Progress, own_score: bool) -> None:
     """Draw the curves. A score that is not the loss gets a panel of its own."""
-    from matplotlib.figure import Figure
-
     panels = 2 if own_score and progress.val_score else 1
-    figure = Figure(figsize=(7, 1.5 + 2.2 * panels), layout="constrained")
-    axes = figure.subplots(panels, sharex=True, squeeze=False)[:, 0]
-    axes[0].plot(*zip(*progress.train_loss, strict=True), lw=1, label="training")
-    axes[0].set_ylabel("loss")
-    if progress.val_score:
-        axes[-1].plot(*zip(*progress.val_score, strict=True), "C1.-", label="validation")
-        kept = [progress.kept_step], [progress.kept_score or 0.0]
-        axes[-1].plot(*kept, "ko", fillstyle="none", ms=10, label="weights kept")
-        axes[-1].set_ylabel("score" if own_score else "loss")
-    for panel in axes:
-        low, high = panel.dataLim.intervaly
-        panel.set_yscale("log" if 0 < 10 * low < high else "linear")
-        panel.grid(alpha=0.3)
-        if panel.lines:
-            panel.legend()
-    axes[-1].set_xlabel("step")
-    with files.replacing(path) as partial:
-        figure.savefig(partial, format="png", dpi=100)
+    with pages.figure(7, 1.5 + 2.2 * panels) as figure:
+        axes = figure.subplots(panels, sharex=True, squeeze=False)[:, 0]
+        axes[0].plot(*zip(*progress.train_loss, strict=True), lw=1, label="training")
+        axes[0].set_ylabel("loss")
+        if progress.val_score:
+            axes[-1].plot(*zip(*progress.val_score, strict=True), "C1.-", label="validation")
+            kept = [progress.kept_step], [progress.kept_score or 0.0]
+            axes[-1].plot(*kept, "ko", fillstyle="none", ms=10, label="weights kept")
+            axes[-1].set_ylabel("score" if own_score else "loss")
+        for panel in axes:
+            low, high = panel.dataLim.intervaly
+            panel.set_yscale("log" if 0 < 10 * low < high else "linear")
+            if panel.lines:
+                panel.legend()
+        axes[-1].set_xlabel("step")
+        with files.replacing(path) as partial:
+            figure.savefig(partial, format="png", dpi=100)

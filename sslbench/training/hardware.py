@@ -1,5 +1,6 @@
 """What differs between CPU, CUDA and MPS."""
 
+import ctypes
 import platform
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,6 +12,8 @@ from torch import Tensor
 
 from sslbench.errors import UserError
 from sslbench.making.pool import usable_cores
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
 
 def choose_device(name: str) -> torch.device:
@@ -43,15 +46,39 @@ def default_workers(device: torch.device) -> int:
 
 @contextmanager
 def prepared(device: torch.device, seed: int) -> Iterator[None]:
-    """Seed torch and let cuDNN try its kernels out. Afterwards both are as the caller had them."""
+    """Seed torch and tune the process for many like steps. Both are undone afterwards."""
     state, tuned = random_state(device), torch.backends.cudnn.benchmark
     torch.manual_seed(seed)
     torch.backends.cudnn.benchmark = True
     try:
-        yield
+        with _memory_kept() if device.type == "cpu" else nullcontext():
+            yield
     finally:
         set_random_state(state, device)
         torch.backends.cudnn.benchmark = tuned
+
+
+@contextmanager
+def _memory_kept() -> Iterator[None]:
+    """Have glibc keep large blocks for the next step.
+
+    It otherwise returns each to the system at once, and the CNN spends about half its time on
+    having fresh pages cleared.
+    """
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        # glibc's default, and the thresholds that it reaches by itself when arrays are large.
+        libc.mallopt(_M_MMAP_MAX, 65_536)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**26)
+        libc.malloc_trim(0)
 
 
 def has_bfloat16(device: torch.device) -> bool:

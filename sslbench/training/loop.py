@@ -19,6 +19,7 @@ from sslbench.training.hook import Training
 from sslbench.training.weights import read_tensors, write_tensors
 
 CHECKPOINT_S = 60.0
+WORK_PER_SAVE = 30  # a large network or a slow disk makes checkpoints rarer, not the run longer
 _REPORTS = 200  # the loss is fetched from the device only this often in a run
 _VALIDATIONS = 20
 _EXAMPLES_PER_VALIDATED = 4  # validating costs a third of training, so it takes under a tenth
@@ -99,7 +100,7 @@ class Run:
                 if progress.seconds >= save_at and used < 1:
                     self._save(checkpoint)
                     saving_s = time.monotonic() - started - progress.seconds
-                    save_at = progress.seconds + max(CHECKPOINT_S, 30 * saving_s)
+                    save_at = progress.seconds + max(CHECKPOINT_S, WORK_PER_SAVE * saving_s)
 
     def _step(self, inputs: Tensor, targets: Tensor, rate_factor: float) -> None:
         training = self.training

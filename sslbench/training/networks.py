@@ -16,7 +16,7 @@ _PLAIN_UNITS = (1024, 512, 256, 128, 64)
 
 def in_float32(layer: nn.Module, inputs: Tensor) -> Tensor:
     """Apply `layer` in full precision, even under autocast."""
-    with torch.autocast(inputs.device.type, enabled=False):
+    with torch.autocast("cuda" if inputs.is_cuda else "cpu", enabled=False):
         return layer(inputs.float())
 
 

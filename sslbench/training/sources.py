@@ -13,7 +13,7 @@ from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.errors import UserError, refuse
 from sslbench.making.build import Overrides, plan_of
-from sslbench.making.cache import is_dataset, cached, dataset_for
+from sslbench.making.cache import cached, dataset_for, is_dataset
 from sslbench.making.plan import Plan
 from sslbench.training.hook import Labels
 
