@@ -12,7 +12,7 @@ from sslbench.cues import steering
 from sslbench.cues.correlation import cross_correlation, peak_lag
 from sslbench.scoring.setup import Setup
 
-BAND_HZ = (100.0, 7500.0)
+BAND_HZ = (100.0, 5000.0)
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:

@@ -7,8 +7,8 @@ import numpy as np
 from sslbench.cues import steering
 from sslbench.scoring.setup import Setup
 
-BAND_HZ = (100.0, 7500.0)
-FLOORS = (0.1, 0.15)  # the least fit that counts as a first source, and as a further one
+BAND_HZ = (100.0, 5000.0)
+FLOORS = (0.15, 0.2)  # the least fit that counts as a first source, and as a further one
 APART_DEG = 15.0
 
 

@@ -65,7 +65,7 @@ def evaluate(
     if not sheets and not callable(model):
         model_file(model)  # a mistyped name should not cost the making of a dataset
     if output is not None:
-        output = Path(output).expanduser()
+        output = Path(output).expanduser().absolute()  # the model may change directory
         results.check_output(output)
     elif dcase:
         raise UserError("--dcase writes files into the result's folder; name one with -o.")

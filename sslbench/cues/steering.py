@@ -10,7 +10,7 @@ from sslbench import angles
 from sslbench.cues.correlation import cross_correlation, peak_lag, unit_magnitude
 
 AZIMUTHS_DEG = np.arange(-179.0, 181.0)  # of the responses
-FRAME_S = 0.032
+FRAME_S = 0.064
 
 _VALUES_AT_ONCE = 2**18  # spectra of this size stay in the processor's cache
 
@@ -38,7 +38,7 @@ def longest_lag(responses: np.ndarray) -> int:
 
 
 def frame_length(sample_rate: int, responses: np.ndarray) -> int:
-    """About 32 ms, or more for an array so wide that its channels' frames would hardly overlap."""
+    """About 64 ms, or more for an array so wide that its channels' frames would hardly overlap."""
     return fft.next_fast_len(max(round(FRAME_S * sample_rate), 8 * longest_lag(responses)), True)
 
 

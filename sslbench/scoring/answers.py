@@ -9,6 +9,7 @@ import numpy as np
 from sslbench.errors import UserError, suggest
 
 EXTRA_COLUMNS = ("distance_m", "confidence", "time_s")
+MAX_AZIMUTH_DEG = 1e9  # far larger numbers no longer say where on the circle they lie
 MAX_DIRECTIONS = 32  # in one answer; more are surely a classifier's scores
 
 Answers = dict[str, np.ndarray]
@@ -56,9 +57,9 @@ def check_answers(
         )
     if directions.shape[-1] == 0:
         directions = np.full((*lead, 1), np.nan)
-    if np.isinf(directions).any() or (not several and np.isnan(directions).any()):
+    if (np.abs(directions) > MAX_AZIMUTH_DEG).any() or (not several and np.isnan(directions).any()):
         raise UserError(
-            f"{name} returned NaN or infinity as an azimuth. Every clip needs a finite answer: "
+            f"{name} returned NaN or a boundless number as an azimuth. Every clip needs an answer: "
             "none is left out of a score. Look for a division by zero in quiet audio."
         )
     if frames is not None:

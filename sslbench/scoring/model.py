@@ -106,8 +106,8 @@ def model_file(model: str | Path) -> Path:
         )
     if path.suffix != ".py":
         raise UserError(
-            f"{path} is not a Python file. Weights need a model file that loads them; "
-            "`sslbench new model my_model.py` writes one to start from."
+            f"{path} is not a Python file. Predictions go in a .csv file, and weights need a model "
+            "file that loads them: `sslbench new model my_model.py` writes one to start from."
         )
     return path
 

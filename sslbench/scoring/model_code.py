@@ -34,12 +34,8 @@ class ModelCode:
         self.folder = self.file.parent
         self._read = {self.file}
         self._modules: dict[str, ModuleType] = {}
-        self._neighbours = {
-            path.stem
-            for path in self.folder.iterdir()
-            if path.stem.isidentifier() and path.suffix in (".py", "")
-        } - {"sslbench", "__main__"}
-        self._neighbours -= {n for n in self._neighbours if _is_library(sys.modules.get(n))}
+        self._places = [str(self.folder)]  # then also those that the model puts on `sys.path`
+        self._neighbours = _importable(self.folder)
         _install_audit_hook()
 
     def execute(self) -> ModuleType:
@@ -54,10 +50,10 @@ class ModelCode:
     @contextmanager
     def running(self, when: str) -> Iterator[None]:
         """Surround any call into the model. `when` ends the sentence "The model failed …"."""
-        folder = str(self.folder)
+        folder, outer_path = str(self.folder), list(sys.path)
         hidden = self._take_neighbours()
         sys.modules.update(self._modules)
-        sys.path.insert(0, folder)
+        sys.path[:0] = self._places
         sys.path_importer_cache[folder] = machinery.FileFinder(
             folder,
             (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
@@ -73,8 +69,7 @@ class ModelCode:
             raise UserError(f"{self.file.name} failed {when}:\n{self._story(error)}") from error
         finally:
             _watchers.pop()
-            if folder in sys.path:
-                sys.path.remove(folder)
+            self._take_places(outer_path)
             sys.path_importer_cache.pop(folder, None)
             self._modules = self._take_neighbours()
             sys.modules.update(hidden)
@@ -118,6 +113,14 @@ class ModelCode:
                 # The name is put together as the model runs, so any such file may be the one.
                 found |= {path for folder in folders for path in folder.glob(f"*{suffix}")}
         return found
+
+    def _take_places(self, outer_path: list[str]) -> None:
+        """Put `sys.path` back, and keep for the model's next turn what it has added."""
+        added = [place for place in sys.path if place not in outer_path + self._places]
+        own = [place for place in added if not _is_installed(Path(place, "x").absolute())]
+        sys.path[:] = outer_path + [place for place in added if place not in own]
+        self._places += own
+        self._neighbours.update(*(_importable(Path(place)) for place in own))
 
     def _take_neighbours(self) -> dict[str, ModuleType]:
         """Remove from `sys.modules`, and return, the modules named like those beside the model."""
@@ -189,9 +192,13 @@ def _is_installed(path: Path) -> bool:
     return str(path).startswith(_installed_folders()) or path.suffix in (".nbi", ".nbc")
 
 
-def _is_library(module: ModuleType | None) -> bool:
-    if module is None:
-        return False
+def _importable(folder: Path) -> set[str]:
+    """The names of the modules and packages that may lie in `folder`."""
+    paths = [path for path in folder.glob("*") if path.suffix in (".py", "")]
+    return {path.stem for path in paths if path.stem.isidentifier()} - {"sslbench", "__main__"}
+
+
+def _is_library(module: ModuleType) -> bool:
     file = getattr(module, "__file__", None) or next(iter(getattr(module, "__path__", [])), None)
     return file is None or _is_installed(Path(file))
 

@@ -10,7 +10,7 @@ import numpy as np
 from sslbench import angles, tables
 from sslbench.errors import UserError, refuse
 from sslbench.files import write_text
-from sslbench.scoring.answers import EXTRA_COLUMNS, MAX_DIRECTIONS
+from sslbench.scoring.answers import EXTRA_COLUMNS, MAX_AZIMUTH_DEG, MAX_DIRECTIONS
 from sslbench.scoring.scores import align, list_clips
 from sslbench.scoring.tallies import Columns
 from sslbench.sheets import Sheet, read_sheet
@@ -36,7 +36,7 @@ def read_predictions(path: str | Path, labels: Columns) -> Columns:
 
     Refuses a sheet with a missing, unknown or doubled clip, or with an answer that is no number.
     """
-    by_frame = "frame_active" in labels
+    by_frame = "frame_azimuth_deg" in labels
     required = ["clip_id", "frame", "azimuth_deg"] if by_frame else ["clip_id", "azimuth_deg"]
     sheet = read_sheet(path, required, () if by_frame else EXTRA_COLUMNS)
     known: list[str] = labels["clip_id"].tolist()
@@ -63,7 +63,7 @@ def gather_frames(
     labels: Columns, ids: list[str], frame: np.ndarray, azimuth_deg: np.ndarray, where: list[str]
 ) -> Columns:
     """Predictions by frame, from rows. A row with NaN says only that its clip was answered."""
-    known, frames = sorted(labels["clip_id"].tolist()), labels["frame_active"].shape[1]
+    known, frames = sorted(labels["clip_id"].tolist()), labels["frame_azimuth_deg"].shape[1]
     given = np.isfinite(azimuth_deg)
     problems = list_clips("have no row (write one with no azimuth)", set(known) - set(ids))
     problems += list_clips("are not in the split", set(ids) - set(known))
@@ -101,6 +101,10 @@ def _numbers(sheet: Sheet, column: str, may_be_empty: bool, problems: list[str])
                 values[place] = sheet.number(row, column)
             except ValueError as error:
                 problems.append(str(error))
+    problems += [
+        f"line {sheet.rows[place].line}, {column}: found {values[place]:g}, which is out of range."
+        for place in np.flatnonzero((np.abs(values) > MAX_AZIMUTH_DEG) & (column == "azimuth_deg"))
+    ]
     return values
 
 

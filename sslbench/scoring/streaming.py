@@ -1,6 +1,7 @@
 """The streaming core: blocks of any size go in, and a model's answer comes out every hop."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,10 @@ class Stream:
     centred : centre each window on its hop. That follows motion best, but the answer comes half a
         window late. Otherwise the window ends with its hop.
     silence_db : a hop that is quieter than this has no direction, and the model is not asked.
+    gate : hears every hop (channel, sample) in order, skipped ones too, and says whether it holds
+        sound. One that does not is treated as silence.
+    batched : give the model many windows a call. That is faster, but the last bits of a network's
+        answer then depend on the blocks.
     """
 
     def __init__(
@@ -49,6 +54,8 @@ class Stream:
         *,
         centred: bool = False,
         silence_db: float = SILENCE_DB,
+        gate: Callable[[np.ndarray], bool] | None = None,
+        batched: bool = True,
     ) -> None:
         if not 0.001 <= hop_s <= 3600:
             raise UserError(f"The hop is {hop_s} s; expected 0.001 s to an hour.")
@@ -57,6 +64,8 @@ class Stream:
         self._hop = hop_s * model.input_rate  # in samples, and not always whole
         self._window = round(model.window_s * model.input_rate)
         self._ahead = round((self._window - self._hop) / 2) if centred else 0
+        self._gate = gate
+        self._batch = max(1, batched * _BATCH_VALUES // (model.setup.channels * self._window))
         self._next = 0  # the first hop without an answer
         self._heard = 0
         self._start = -self._window  # the place in the stream of the buffer's first sample
@@ -78,10 +87,9 @@ class Stream:
         stop = self._next
         while self._edge(stop + 1) + max(self._ahead, 0) <= self._heard:
             stop += 1
-        if most is not None and stop - self._next > most:
-            self.skipped += stop - most - self._next
-            self._next = stop - most
-        return self._answer(stop)
+        skip = 0 if most is None else max(stop - self._next - most, 0)
+        self.skipped += skip
+        return self._answer(stop, skip)
 
     def finish(self) -> list[Estimate]:
         """Answer for the hops that are left when the audio ends, the last of which may be short."""
@@ -95,28 +103,36 @@ class Stream:
     def _edge(self, hop: int) -> int:
         return round(hop * self._hop)
 
-    def _answer(self, stop: int) -> list[Estimate]:
+    def _answer(self, stop: int, skip: int = 0) -> list[Estimate]:
         if stop == self._next:
             return []
         buffer = np.concatenate(self._pieces, axis=1)
-        batch = max(1, _BATCH_VALUES // (len(buffer) * self._window))
+        for hop in range(self._next, self._next + skip):
+            self._passes(self._audio(buffer, hop))
         estimates = []
-        for first in range(self._next, stop, batch):
-            estimates += self._estimates(buffer, range(first, min(first + batch, stop)))
+        for first in range(self._next + skip, stop, self._batch):
+            estimates += self._estimates(buffer, range(first, min(first + self._batch, stop)))
         keep = min(self._edge(stop), self._edge(stop + 1) + self._ahead - self._window, self._heard)
         self._pieces = [buffer[:, keep - self._start :].copy()]
         self._start, self._next = keep, stop
         return estimates
 
+    def _audio(self, buffer: np.ndarray, hop: int) -> np.ndarray:
+        start, end = self._edge(hop), min(self._edge(hop + 1), self._heard)
+        return buffer[:, start - self._start : end - self._start]
+
+    def _passes(self, audio: np.ndarray) -> bool:
+        return self._gate is None or self._gate(audio)
+
     def _estimates(self, buffer: np.ndarray, hops: range) -> list[Estimate]:
         estimates, windows = {}, {}
         for hop in hops:
-            start, end = self._edge(hop) - self._start, self._edge(hop + 1) - self._start
+            audio, end = self._audio(buffer, hop), self._edge(hop + 1) - self._start
             # The variance, so that a converter's constant offset is not taken for sound.
-            power = buffer[:, start : min(end, self._heard - self._start)].var(1, float).mean()
+            power = audio.var(1, float).mean()
             level = 10 * math.log10(power) if power > 0 else -math.inf
             estimates[hop] = Estimate(hop, round((hop + 0.5) * self.hop_s, 9), level, (), None)
-            if level > self.silence_db:
+            if self._passes(audio) and level > self.silence_db:
                 windows[hop] = buffer[:, end + self._ahead - self._window : end + self._ahead]
         if windows:
             answers = self.model(np.stack(list(windows.values())), copy=False)

@@ -124,7 +124,7 @@ def tallies(labels: Columns, description: Description, predictions: Columns) -> 
         tops["front_back_rate"] = direction.front_back_confused(truth, answer, ears)
     if "distance_m" in labels and "distance_m" in predictions:
         miss = np.abs(predictions["distance_m"] - labels["distance_m"])
-        if np.isfinite(miss).all():  # a mean over only some clips would flatter
+        if np.isfinite(miss.sum()):  # a mean over only some clips would flatter
             tops["distance_mae_m"] = miss
     ones = np.ones(len(error))
     return {name: Tally(name, np.asarray(top, float), ones) for name, top in tops.items()}

@@ -1,0 +1,131 @@
+from dataclasses import replace
+from importlib import resources
+
+import numpy as np
+import pytest
+
+import sslbench
+from sslbench import angles, seeds
+from sslbench.acoustics.receivers import load_head
+from sslbench.acoustics.response import horizontal_responses
+from sslbench.errors import UserError
+from sslbench.metrics.direction import error_deg
+from sslbench.metrics.tracking import ospa_deg
+from sslbench.scoring.model import Receiver, Setup, baseline_names, load_model
+
+STEERED = ["xcorr-peak", "gcc-phat", "srp-phat"]
+SQUARE = [(0.05, 0.05, 0), (-0.05, 0.05, 0), (-0.05, -0.05, 0), (0.05, -0.05, 0.02)]
+RATE = 16_000
+
+
+def head_setup(name="kemar", rate=RATE, **others):
+    responses = horizontal_responses(load_head(name, rate))
+    return Setup(rate, 2, Receiver("head", "head", responses), **others)
+
+
+def array_setup(mics_m, **others):
+    """Plane waves, worked out here so that the renderer is no part of the test."""
+    lead = angles.direction(np.arange(-179, 181)) @ np.transpose(mics_m) / 343 * RATE
+    taps = np.arange(-128, 128) + lead[..., None]
+    responses = np.sinc(taps) * np.exp(-((taps / 16) ** 2))
+    return Setup(RATE, len(mics_m), Receiver("array", "open", responses, mics_m), **others)
+
+
+def noise_from(setup, azimuths, seed=1):
+    noise = seeds.white(seed, setup.sample_rate // 4)
+    chosen = setup.receiver.responses[np.add(azimuths, 179)]
+    audio = np.array([[np.convolve(noise, ear) for ear in ears] for ears in chosen])
+    return audio + 0.01 * seeds.white(seed + 100, audio.size).reshape(audio.shape)
+
+
+def errors(name, setup, azimuths):
+    return error_deg(azimuths, load_model(name, setup)(noise_from(setup, azimuths))["azimuth_deg"])
+
+
+def test_all_are_listed():
+    assert {"chance", "music", *STEERED} <= set(baseline_names())
+
+
+@pytest.mark.parametrize("rate", [8000, 44_100])
+@pytest.mark.parametrize("name", STEERED)
+def test_a_source_before_a_head_is_found_and_not_snapped_to_the_positions(name, rate):
+    setup = head_setup(rate=rate, field_of_view="front", azimuths_deg=[-90, 0, 90])
+    assert errors(name, setup, [-63, -17, 0, 4, 41]).max() <= 1
+
+
+@pytest.mark.parametrize("name", [*STEERED, "music"])
+def test_four_microphones_hear_the_whole_circle(name):
+    assert errors(name, array_setup(SQUARE), [-135, -20, 77, 180]).max() <= 2
+
+
+@pytest.mark.parametrize("name", [*STEERED, "music"])
+@pytest.mark.parametrize("half_m", [0.05, 1.0])
+def test_a_pair_that_points_forwards_answers_on_one_side(name, half_m):
+    setup = array_setup([(half_m, 0, 0), (-half_m, 0, 0)], field_of_view="lateral", fold_axis_deg=0)
+    answers = load_model(name, setup)(noise_from(setup, [-120, 50]))["azimuth_deg"]
+    np.testing.assert_allclose(answers, [-120, -50], atol=2)
+
+
+def test_srp_phat_tells_front_from_back_by_the_head_and_keeps_to_the_view():
+    assert errors("srp-phat", head_setup(), [30, 150, -110, 165]).max() <= 1
+    assert errors("srp-phat", head_setup(field_of_view="front"), [150]) >= 60
+
+
+def test_srp_phat_finds_two_sources_one_source_or_none():
+    setup = head_setup(max_sources=3)
+    one, other = noise_from(setup, [40]), noise_from(setup, [-70], seed=2)
+    band = np.arange(one.shape[2] // 2 + 1) // 40 % 2  # talkers, too, fill different bins
+    two = np.fft.irfft(np.where(band, np.fft.rfft(one), np.fft.rfft(other)), one.shape[2])
+    none = seeds.white(5, one.size).reshape(one.shape)
+    found = load_model("srp-phat", setup)(np.concatenate([two, one, none]))["sources_deg"]
+    assert ospa_deg([[40, -70], [40, np.nan], [np.nan] * 2], found).max() <= 3
+
+
+@pytest.mark.parametrize("name", [*STEERED, "music"])
+@pytest.mark.parametrize("samples", [1, 2000])
+def test_silence_of_any_length_gets_a_finite_answer(name, samples):
+    answers = load_model(name, array_setup(SQUARE))(np.zeros((2, 4, samples)))
+    assert np.isfinite(answers["azimuth_deg"]).all()
+
+
+def test_music_refuses_a_head_and_all_refuse_one_channel():
+    with pytest.raises(UserError, match=r"needs open microphones .* Use srp-phat"):
+        load_model("music", head_setup())
+    for name in [*STEERED, "music"]:
+        with pytest.raises(UserError, match="two or more"):
+            load_model(name, array_setup([(0, 0, 0)]))
+
+
+@pytest.mark.parametrize("name", STEERED)
+def test_an_assumed_head_is_noted(name):
+    setup = head_setup()
+    assert load_model(name, setup).notes == []
+    guessed = replace(setup, receiver=replace(setup.receiver, name="kemar", assumed=True))
+    assert "steered by kemar" in load_model(name, guessed).notes[0]
+
+
+def test_chance_is_uniform_over_the_positions_or_the_view():
+    def guesses(**others):
+        return load_model("chance", head_setup(**others))(np.zeros((6000, 2, 1)))["azimuth_deg"]
+
+    values, counts = np.unique(guesses(azimuths_deg=[-30, 0, 50]), return_counts=True)
+    assert values.tolist() == [-30, 0, 50]
+    np.testing.assert_allclose(counts, 2000, rtol=0.07)
+    assert np.abs(guesses(field_of_view="front")).mean() == pytest.approx(45, abs=1.5)
+    assert np.abs(guesses()).mean() == pytest.approx(90, abs=3)
+
+
+def test_the_starter_model_and_srp_phat_work_in_the_default_rooms(write):
+    starter = write(
+        (resources.files("sslbench.scoring") / "templates/model.py.txt").read_text("utf-8")
+    )
+    for model, least in [(starter, 0.5), ("srp-phat", 0.7)]:
+        result = sslbench.evaluate(model, split="val", overrides=["splits.val=90"])
+        assert result.metrics["accuracy_nearest"] > least
+        assert result.hints == []
+
+
+@pytest.mark.parametrize("name", STEERED)
+def test_a_measured_head_is_steered_by_its_own_responses(real_data, name):
+    setup = head_setup(real_data / "heads/LISTEN_1002_IRC_1002_C_HRIR.sofa", field_of_view="front")
+    assert errors(name, setup, [-60, -15, 30]).max() <= 2
