@@ -4,7 +4,6 @@ import csv
 import io
 import math
 import re
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from sslbench.errors import UserError, refuse, suggest
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 100  # lines
-_MINUS = str.maketrans(dict.fromkeys("−‐‑‒–—", "-"))
+_PLAIN = str.maketrans(dict.fromkeys("−‐‑‒–—", "-") | dict.fromkeys("\xa0\u2009\u202f", " "))
 _DEGREES = re.compile(r"\s*(?:°|º|˚|deg(?:rees?|s)?)$", re.IGNORECASE)
 _SECONDS = re.compile(r"\s*s(?:ec(?:onds?|s)?)?$", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
@@ -74,7 +73,7 @@ def parse_number(text: str, decimal_mark: str = ".", *, degrees: bool = False) -
     otherwise set off thousands. Anything else raises ValueError.
     """
     plain = (_DEGREES.sub("", text.strip()) if degrees else text)[: _LONGEST_NUMBER + 1]
-    plain = unicodedata.normalize("NFKC", plain).translate(_MINUS).strip().removeprefix("'")
+    plain = plain.translate(_PLAIN).strip().removeprefix("'")
     plain = re.sub(r"^([+-]) +", r"\1", plain)
     if grouped := _GROUPED.fullmatch(plain):
         plain = plain.replace(grouped[1], "")
@@ -119,22 +118,27 @@ def read_sheet(
         if named.count(name) > 1
     ]
     places = {name: place for place, name in enumerate(named) if name}
-    rows, line = [], top + 2
+    records, line = [], top + 2
     reader = csv.reader(lines[top + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for raw in reader:
             cells = [_trim(cell) for cell in raw]
-            if any(cells[len(header) :]):
-                problems.append(
-                    f"line {line}: found {len(cells)} cells under a header of {len(header)}. "
-                    f"Put quotes round any text or number that holds {delimiter!r}."
-                )
-            elif any(cells) and cells != header:
-                cells += [""] * (len(header) - len(cells))
-                rows.append(Row(line, {name: cells[place] for name, place in places.items()}))
+            if any(cells) and cells != header:
+                records.append((line, cells))
             line = top + 2 + reader.line_num
     except csv.Error as error:
         problems.append(f"line {line}: {error}. Check that its quotation marks are paired.")
+    rows, usual = [], max(len(header), min((len(cells) for _, cells in records), default=0))
+    for line, cells in records:
+        # An unquoted 22,5 shifts the cells after it, even if only an empty one drops off the end.
+        shifted = len(cells) > usual and re.search(r"\d,\d+,", delimiter.join(cells))
+        if any(cells[len(header) :]) or (shifted and delimiter == ","):
+            problems.append(
+                f"line {line}: found {len(cells)} cells under a header of {len(header)}. "
+                f"Put quotes round any text or number that holds {delimiter!r}."
+            )
+        cells += [""] * (len(header) - len(cells))
+        rows.append(Row(line, {name: cells[place] for name, place in places.items()}))
     refuse(f"{path} cannot be read", problems)
     if not rows:
         raise UserError(f"{path} has a header on line {top + 1} but no rows below it.")
@@ -205,10 +209,8 @@ def _decimal_mark(rows: list[Row]) -> str:
     marks = set()
     for row in rows:
         for cell in row.cells.values():
-            plain = cell.translate(_MINUS).rstrip("° ")
+            plain = cell.translate(_PLAIN).rstrip("° ")
             short = len(plain) <= _LONGEST_NUMBER
             if short and _NUMBER.fullmatch(plain) and not _EITHER_WAY.fullmatch(plain):
                 marks |= {*plain} & {".", ","}
-    if len(marks) == 1:
-        return marks.pop()
-    return ""
+    return marks.pop() if len(marks) == 1 else ""

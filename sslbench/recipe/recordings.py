@@ -1,15 +1,33 @@
 """The parts of recipes that name real recordings, measured rooms and files to download."""
 
+from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from sslbench import limits
 from sslbench.angles import FieldOfView
-from sslbench.recipe.fields import Name, Number, RecipePath, Table, Whole
+from sslbench.errors import suggest
+from sslbench.recipe.fields import Name, Number, RecipePath, Table, Whole, resolve_path
 
+BUILT_IN_HEADS = ("kemar", "sphere")
+
+
+def _head(name: str, info: ValidationInfo) -> str:
+    if name.lower() in BUILT_IN_HEADS:
+        return name.lower()
+    path = resolve_path(name, info)
+    if Path(path).is_absolute() and not Path(path).is_file():
+        raise ValueError(
+            f'expected "kemar", "sphere" or a SOFA file, and there is no file {path}.'
+            + suggest(name, BUILT_IN_HEADS)
+        )
+    return path
+
+
+Head = Annotated[str, AfterValidator(_head)]
 Channel = Annotated[Whole, Field(ge=0)]
-Cut = Literal["activity", "onsets", "peaks", "whole"]
+Cut = Literal["activity", "onsets", "peaks"]
 
 
 class LabelledFiles(Table):
@@ -35,7 +53,7 @@ class Recordings(LabelledFiles):
 
     folder: RecipePath
     channels: Annotated[list[Channel], Field(min_length=2, max_length=2)] | None = None
-    head: str | None = None  # "kemar", "sphere" or a SOFA file
+    head: Head | None = None
     mic_spacing_m: Annotated[Number, Field(ge=0.005, le=5)] | None = None
     cut: Cut = "activity"
     test_only: bool = False

@@ -122,7 +122,7 @@ def _download(missing: list[_Listed], cache: Path) -> None:
                 pooch.retrieve(one.url, f"sha256:{one.sha256}", path.name, path.parent)
             except (OSError, ValueError) as error:
                 raise UserError(
-                    f"{one.name} could not be downloaded from {one.url!r}: {error}\nRun the command "
-                    f"again to go on from this file, or {_OWN_FOLDER}."
+                    f"{one.name} could not be downloaded from {one.url!r}: {error}\nRun the "
+                    f"command again to go on from this file, or {_OWN_FOLDER}."
                 ) from error
             bar.update(one.size)

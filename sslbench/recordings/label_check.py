@@ -88,7 +88,7 @@ def check_labels(
         log.warning("%s", "\n  - ".join([heading, *lines]))
     if not 0.7 < fit.scale < 1.35:
         log.warning(
-            "%s: the delays are %.2f times those of %s, and suit open microphones %.2f m apart. "
+            "%s: the delays are %.2f times those of %s, and suit open microphones about %.2f m apart. "
             "Steered baselines need the true receiver%s.",
             *(where, fit.scale, "the stated spacing" if spacing_m else "a head"),
             fit.scale * (spacing_m or _HEAD_S * _SOUND_M_S),
@@ -181,9 +181,9 @@ def _advice(table: LabelledFiles, better: LabelledFiles | None, flags: bool) -> 
         )
     elif better.azimuth_front_deg == table.azimuth_front_deg:
         advice = (
-            f"They fit when mirrored. If your angles are positive to the {other_way}, use {mirror}. "
-            f"If instead the ears are the wrong way round, use {swap}. If the label for straight "
-            f"ahead is not {table.azimuth_front_deg:g}, set {front}."
+            f"They fit when mirrored. If your angles are positive to the {other_way}, use "
+            f"{mirror}. If instead the ears are the wrong way round, use {swap}. If the label for "
+            f"straight ahead is not {table.azimuth_front_deg:g}, set {front}."
         )
     else:
         advice = (

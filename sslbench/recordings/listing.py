@@ -4,7 +4,6 @@ import logging
 import math
 import os
 import re
-import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -14,7 +13,7 @@ from sslbench.errors import UserError, suggest
 from sslbench.recipe.recordings import LabelledFiles
 from sslbench.recordings.patterns import Pattern
 from sslbench.sheets import Row, Sheet, read_sheet
-from sslbench.sounds import audio
+from sslbench.sounds.finding import composed, match
 
 log = logging.getLogger(__name__)
 
@@ -82,29 +81,12 @@ def sound_files(folder: Path) -> dict[str, Path]:
     """The sound files under `folder` by relative name, less what systems hide there."""
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder. Expected a folder of recordings.")
-    found = {}
-
-    def visit(place: Path, prefix: str, above: frozenset[Path]) -> None:
-        for path in sorted(place.iterdir()):
-            if path.name.startswith(".") or path.name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir"):
-                continue
-            name = prefix + _tidy(os.fsencode(path.name).decode(errors="backslashreplace"))
-            if path.is_dir():
-                if path.resolve() not in above:  # a link may lead back up
-                    visit(path, f"{name}/", above | {path.resolve()})
-            elif path.suffix.lower() in audio.SUFFIXES | audio.FOREIGN_SUFFIXES:
-                if name in found:
-                    raise UserError(f"{path}: two files differ only in how an accent is stored.")
-                found[name] = path
-
-    visit(folder, "", frozenset([folder.resolve()]))
-    if not found:
-        raise UserError(f"{folder} holds no sound files. Expected WAV, FLAC, Ogg, MP3 or AIFF.")
+    root, names = match(folder)
+    # A name that is not UTF-8 has to become a label all the same.
+    found = {composed(os.fsencode(n).decode(errors="backslashreplace")): root / n for n in names}
+    if len(found) < len(names):
+        raise UserError(f"{folder}: two names differ only in how an accent is stored. Rename one.")
     return found
-
-
-def _tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text)
 
 
 def _entry(name: str, paths: tuple[Path, ...], azimuth: float, fields: dict[str, str]) -> Entry:
@@ -116,7 +98,7 @@ def _entry(name: str, paths: tuple[Path, ...], azimuth: float, fields: dict[str,
     split = fields.get("split", "")
     if split and split.casefold() not in _SPLIT_NAMES:
         raise ValueError(f"found the split {split!r}; expected train, val or test.")
-    kind, group = (_tidy(fields.get(field, "")) for field in ("kind", "group"))
+    kind, group = (composed(fields.get(field, "")) for field in ("kind", "group"))
     return Entry(name, paths, azimuth + 0.0, kind, group, _SPLIT_NAMES.get(split.casefold(), ""))
 
 
@@ -148,9 +130,9 @@ def _from_pattern(files: dict[str, Path], pattern: Pattern) -> Listing:
 
 def _from_sheet(files: dict[str, Path], folder: Path, sheet: Sheet) -> Listing:
     found = Listing([], [], [])
-    for column in sheet.ignored:
-        hint = suggest(column.lower(), {*_OPTIONAL} - {*sheet.columns})
-        log.info("%s: the column %r is not used.%s", sheet.path.name, column, hint)
+    if sheet.ignored:
+        hints = "".join(suggest(c.lower(), {*_OPTIONAL} - {*sheet.columns}) for c in sheet.ignored)
+        log.info("%s: columns not used: %s.%s", sheet.path.name, ", ".join(sheet.ignored), hints)
     finder = _Finder(files, folder, sheet.path.parent)
     unlabelled = dict(files)
     for row in sheet.rows:
@@ -195,12 +177,12 @@ class _Finder:
             self._any_case[name.casefold()].append(name)
 
     def find(self, text: str) -> str | None:
-        parts = [part for part in re.split(r"[\\/]", _tidy(text)) if part not in ("", ".")]
+        parts = [part for part in re.split(r"[\\/]", composed(text)) if part not in ("", ".")]
         if name := self._named("/".join(parts)):
             return name
         path = Path(os.path.realpath(self._beside / text.replace("\\", "/").replace("\0", "")))
         if path.is_relative_to(self._folder):
-            return self._named(_tidy(path.relative_to(self._folder).as_posix()))
+            return self._named(composed(path.relative_to(self._folder).as_posix()))
         if self._folder.name in parts:  # a full path, written before the folder was moved
             return self._named("/".join(parts[parts.index(self._folder.name) + 1 :]))
         return None

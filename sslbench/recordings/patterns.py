@@ -1,10 +1,10 @@
 """Reading labels out of paths, by a pattern such as ``{kind}/{azimuth}deg/{group}.wav``."""
 
 import re
-import unicodedata
 
 from sslbench.errors import UserError, suggest
 from sslbench.sheets import parse_number
+from sslbench.sounds.finding import composed
 
 FIELDS = ("azimuth", "kind", "group", "split", "ear")
 
@@ -20,7 +20,7 @@ class Pattern:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        plain = unicodedata.normalize("NFC", text).replace("\\", "/").removeprefix("./")
+        plain = composed(text).replace("\\", "/").removeprefix("./")
         parts = [part for part in _TOKEN.split(plain.replace("_deg}", "}")) if part]
         self.fields = [part[1:-1] for part in parts if re.fullmatch(r"\{.*\}", part)]
         for field in self.fields:

@@ -1,6 +1,5 @@
 """A real room's impulse responses, from SOFA files or from a folder of sound files."""
 
-import glob
 import hashlib
 import logging
 import math
@@ -20,6 +19,7 @@ from sslbench.recordings.levels import DEAD_DB
 from sslbench.recordings.listing import list_entries
 from sslbench.recordings.tracks import choose_channels, open_track
 from sslbench.sounds import audio
+from sslbench.sounds.finding import match
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +77,8 @@ def read_room(table: MeasuredRoom, sample_rate: int) -> RoomResponses:
         if energy.min() <= energy.max() * 10 ** (DEAD_DB / 10):
             problems.append(f"{one.name}: channel {energy.argmin()} is silent. Mend or remove it.")
         elif len(energy) == 2:
-            folder = one.name.rpartition("/")[0]
-            heard.append(Heard(one.name, one.label_deg, _delay(one), (folder,)))
+            sets = one.file_hash, str(Path(one.name).parent)
+            heard.append(Heard(one.name, one.label_deg, _delay(one), sets))
     problems += check_labels(heard, table, table.name)
     refuse(f"The measured room {table.name!r} cannot be used", problems)
     if not heard:
@@ -108,12 +108,9 @@ def read_room(table: MeasuredRoom, sample_rate: int) -> RoomResponses:
 
 def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
     pattern = Path(table.sofa or "")
-    # What exists is meant as it is spelt, even with brackets in its name.
-    root = next(place for place in (pattern, *pattern.parents) if place.exists())
-    names = glob.glob(str(pattern.relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
-    paths = [pattern] if root == pattern else [root / name for name in sorted(names)]
+    root, names = match(pattern)
     found, problems, elevations = [], [], []
-    for path in paths or [pattern]:
+    for path in (root / name for name in names):
         try:
             sofa = read_sofa(path)
             channels = list(choose_channels(str(path), sofa.responses.shape[1], table))
@@ -126,7 +123,7 @@ def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
         labels = angles.azimuth_of(sofa.directions).round(3) + 0.0
         elevations += np.degrees(np.arcsin(np.abs(sofa.directions[:, 2]).clip(0, 1))).tolist()
         for index, (label, metres) in enumerate(zip(labels, sofa.distance_m.round(3), strict=True)):
-            name, response = f"{path.name}/{index}", sofa.responses[index, channels]
+            name, response = f"{path.name}[{index}]", sofa.responses[index, channels]
             found.append(
                 _Measured(name, file_hash, float(label), float(metres), response, sofa.sample_rate)
             )

@@ -1,0 +1,68 @@
+"""The command that imports recordings."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sslbench.cli.datasets import counts
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("import")
+@click.argument("folder", type=_PATH)
+@click.option("-o", "--output", type=_PATH, required=True, metavar="DIR", help="The new dataset.")
+@click.option("--labels", type=_PATH, metavar="SHEET", help="A CSV with file and azimuth_deg.")
+@click.option("--pattern", help="Labels in the paths: '{kind}/{azimuth}deg/{group}.wav'.")
+@click.option(
+    "--azimuth-positive",
+    type=click.Choice(["left", "right"], case_sensitive=False),
+    help="The side on which your angles rise.  [default: left]",
+)
+@click.option(
+    "--azimuth-front",
+    "azimuth_front_deg",
+    type=float,
+    metavar="DEG",
+    help="Your label for straight ahead.  [default: 0]",
+)
+@click.option("--channels", type=int, nargs=2, metavar="LEFT RIGHT", help="Counted from 0.")
+@click.option("--swap-channels", is_flag=True, help="The first channel is the right ear.")
+@click.option("--keep-labels", is_flag=True, help="Keep labels that the audio opposes.")
+@click.option("--head", metavar="NAME", help="kemar, sphere, or a SOFA file of your head.")
+@click.option(
+    "--mic-spacing",
+    "mic_spacing_m",
+    type=float,
+    metavar="METRES",
+    help="Two open microphones, this far apart.",
+)
+@click.option("--clip-s", type=float, metavar="SECONDS", help="A clip's length.  [default: 1]")
+@click.option(
+    "--cut",
+    type=click.Choice(["activity", "onsets", "peaks"]),
+    help="Wherever there is sound, one clip a clap, or ten a file.  [default: activity]",
+)
+@click.option("--sample-rate", type=int, metavar="HZ", help="[default: the files' lowest]")
+@click.option("--test-only", is_flag=True, help="Put everything in the test split.")
+@click.option("--skip-unusable", is_flag=True, help="Name faulty files and go on without them.")
+@click.option("--seed", type=int, metavar="N", help="Decides each group's split.  [default: 1]")
+@click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a key of the recipe."
+)
+@click.option(
+    "--workers", type=click.IntRange(1), metavar="N", help="Processes.  [default: one a core]"
+)
+def import_(folder: Path, output: Path, **settings: Any) -> None:
+    """Make a dataset from recordings at known angles.
+
+    The files in FOLDER are checked against their labels, cut where there is sound, and split so
+    that no sentence, piece or take is in two splits. They are never changed. DIR also gets a
+    recipe.toml to edit, and the same command again resumes an interrupted run.
+    """
+    from sslbench.dataset.reader import read_manifest
+    from sslbench.making.importing import import_recordings
+
+    made = import_recordings(folder, output, **settings)
+    click.echo(f"{made}: {counts(read_manifest(made))}")

@@ -1,0 +1,203 @@
+"""From a folder of recordings at known angles to a dataset."""
+
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from sslbench import angles, files, limits
+from sslbench.acoustics.receivers import KEMAR_CREDIT, find_head
+from sslbench.dataset.manifest import SPLITS, Description, ReceiverInfo
+from sslbench.dataset.space import is_clutter
+from sslbench.errors import UserError
+from sslbench.making.balancing import deal
+from sslbench.making.build import build
+from sslbench.making.recorded import Piece, Recorded
+from sslbench.recipe.loading import Overrides, load_recipe
+from sslbench.recipe.recordings import ImportRecipe, Recordings
+from sslbench.recordings.grouping import NAME_GROUPS, find_groups
+from sslbench.recordings.survey import Take, survey
+
+log = logging.getLogger(__name__)
+
+_MOST_POSITIONS = 72  # more different angles than this are taken as continuous
+_HEADING = (
+    "# To change the dataset, edit this file and run: sslbench make-dataset THIS_FILE -o NEW_DIR\n"
+)
+
+
+def import_recordings(
+    folder: str | Path,
+    output: str | Path,
+    *,
+    overrides: Overrides = (),
+    workers: int | None = None,
+    **settings: Any,
+) -> Path:
+    """Check, cut and split recordings, store them with their recipe, and return their folder.
+
+    The same call again resumes or mends the dataset. The recordings are only read.
+
+    Parameters
+    ----------
+    settings
+        Keys of the recipe or of its ``[recordings]`` table, such as ``clip_s=0.5`` and
+        ``azimuth_positive="right"``. One of `labels` (a sheet) and `pattern` is needed.
+    overrides
+        Further changes to the recipe: ``["recordings.cut=onsets"]``.
+    workers
+        How many processes write shards. The default is one for each core.
+    """
+    recipe = _recipe(Path(folder).expanduser().absolute(), settings, overrides)
+    path = Path(output).expanduser() / "recipe.toml"
+    resuming = _holds(path, recipe)
+    plan = plan_recordings(recipe)
+    made = [place for place in path.parents if not place.exists()]
+    try:
+        if not resuming:
+            table = recipe.model_dump(mode="json", exclude_none=True, exclude={"credits"})
+            table |= recipe.model_dump(mode="json", include={"credits"}, exclude_defaults=True)
+            files.write_text(path, _HEADING + tomli_w.dumps(table))
+        return build(plan, path.parent, workers=workers)
+    except BaseException:
+        with suppress(OSError):  # with no shard to resume from, leave nothing in the way
+            if not resuming and list(path.parent.iterdir()) == [path]:
+                path.unlink()
+                for place in made:
+                    place.rmdir()
+        raise
+
+
+def _recipe(folder: Path, settings: dict[str, Any], overrides: Overrides) -> ImportRecipe:
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if ("labels" in settings) == ("pattern" in settings):
+        raise UserError(
+            "Give one source of labels: --labels SHEET, or a pattern for the paths such as "
+            "--pattern '{kind}/{azimuth}deg/{group}.wav'."
+        )
+    changes: dict[str, Any] = {"recordings.pattern": None}
+    for key, value in settings.items():
+        changes[key if key in ImportRecipe.model_fields else f"recordings.{key}"] = value
+    sheet = settings.get("labels")
+    if sheet and not Path(sheet).exists() and (folder / sheet).exists():
+        changes["recordings.labels"] = folder / sheet
+    name = re.sub(r"^\W|[^\w .+()-]", "_", folder.resolve().name)[:100] or "recordings"
+    if not str(folder).isprintable():
+        raise UserError(f"{folder!r} cannot be written in a recipe. Rename the folder.")
+    blank = ImportRecipe(name=name, recordings=Recordings(folder=str(folder), pattern=""))
+    return load_recipe(load_recipe(blank, changes), overrides)  # type: ignore[return-value]
+
+
+def _holds(path: Path, recipe: ImportRecipe) -> bool:
+    """Whether this very import was begun beside `path`. Refuses a folder in any other use."""
+    output = path.parent
+    if output.exists() and not output.is_dir():
+        raise UserError(f"{output} is a file. Give a folder to -o.")
+    if path.is_file():
+        with suppress(UserError):
+            if load_recipe(path) == recipe:
+                return True
+    elif not output.exists() or all(is_clutter(each) for each in output.iterdir()):
+        return False
+    raise UserError(
+        f"{output} already holds {'a different recipe' if path.exists() else 'other files'}, and "
+        "was left as it is. Choose another folder with -o."
+    )
+
+
+def plan_recordings(recipe: ImportRecipe) -> Recorded:
+    """Check the recordings and their labels, and decide every clip and its split."""
+    table = recipe.recordings
+    head = table.head or "kemar"
+    if table.head and find_head(head, limits.MIN_SAMPLE_RATE).responses.shape[1] != 2:
+        raise UserError(f"{head} does not have two channels, so it is not a head.")
+    takes = survey(recipe)
+    groups, blocks = find_groups(takes, table.test_only)
+    splits = _splits(takes, blocks, recipe)
+    pieces: dict[str, list[Piece]] = {split: [] for split in SPLITS if split in splits}
+    for take, group, split in zip(takes, groups, splits, strict=True):
+        pieces[split] += [Piece(take, group, start, stop) for start, stop in take.clips]
+    description = _describe(recipe, takes)
+    _summarise(description, takes, pieces)
+    return Recorded(description, pieces, head)
+
+
+def _splits(takes: Sequence[Take], blocks: list[str], recipe: ImportRecipe) -> list[str]:
+    if recipe.recordings.test_only or takes[0].entry.split:
+        return ["test" if recipe.recordings.test_only else take.entry.split for take in takes]
+    if len(names := sorted(set(blocks))) < len(SPLITS):
+        raise UserError(
+            f"Too few groups to split: the recordings hold {len(names)} "
+            f"({', '.join(map(repr, names))}), and train, val and test each need one of their own. "
+            "Use --test-only (in a recipe, test_only = true) to put everything in test. "
+            f"{NAME_GROUPS} if they do hold more."
+        )
+    kinds = [take.entry.kind or "recording" for take in takes]
+    dealt = deal(blocks, kinds, [take.azimuth_deg for take in takes], recipe.seed)
+    return [dealt[block] for block in blocks]
+
+
+def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
+    table = recipe.recordings
+    lowest = min(take.track.sample_rate for take in takes)
+    rate = recipe.sample_rate or min(lowest, limits.MAX_SAMPLE_RATE)
+    samples = round(recipe.clip_s * rate)
+    if 2 * samples > limits.MAX_CLIP_VALUES:
+        raise UserError(
+            f"A clip would have {samples:,} samples; at most {limits.MAX_CLIP_VALUES // 2:,}. "
+            "Lower --clip-s or --sample-rate."
+        )
+    azimuths = sorted({take.azimuth_deg for take in takes})
+    frontal = angles.is_frontal(azimuths)
+    if recipe.field_of_view == "front" and not frontal:
+        raise UserError('field_of_view: found "front", but some labels are behind. Remove the key.')
+    credits = [credit.model_dump() for credit in recipe.credits]
+    if spacing := table.mic_spacing_m:
+        mics_m = [(0.0, spacing / 2, 0.0), (0.0, -spacing / 2, 0.0)]
+        receiver = ReceiverInfo(kind="array", name="open microphones", mics_m=mics_m)
+    else:
+        name = Path(table.head or "kemar").name
+        receiver = ReceiverInfo(kind="head", name=name, assumed=table.head is None)
+        credits += [KEMAR_CREDIT] * (name == "kemar")  # its responses are stored for steering
+    all_round = "lateral" if spacing else "full"
+    return Description.model_validate(
+        {
+            "name": recipe.name,
+            "sample_rate": rate,
+            "channels": 2,
+            "samples": samples,
+            "field_of_view": recipe.field_of_view or ("front" if frontal else all_round),
+            "azimuths_deg": azimuths if len(azimuths) <= _MOST_POSITIONS else None,
+            "receiver": receiver,
+            "held_out": ["sounds"],
+            "credits": credits,
+            "recipe": recipe.model_dump(mode="json", exclude_none=True),
+        }
+    )
+
+
+def _summarise(
+    description: Description, takes: Sequence[Take], pieces: dict[str, list[Piece]]
+) -> None:
+    """Say what was decided for the user, and what the splits lack."""
+    rate = description.sample_rate
+    if others := sorted({take.track.sample_rate for take in takes} - {rate}):
+        log.info("Files at %s Hz are resampled to %d Hz.", ", ".join(map(str, others)), rate)
+    short = sum(
+        (stop - start + 1) * rate < (description.samples - 1) * take.track.sample_rate
+        for take in takes
+        for start, stop in take.clips
+    )
+    if short:
+        log.info("%d clips are longer than their sound, and end in zeros.", short)
+    if description.receiver.assumed:
+        log.info("No head is named (--head), so steered baselines will assume KEMAR.")
+    for split, own in pieces.items():
+        kinds = {take.entry.kind for take in takes} - {piece.take.entry.kind for piece in own}
+        azimuths = {*(description.azimuths_deg or ())} - {piece.take.azimuth_deg for piece in own}
+        if lacking := [*sorted(kinds), *(f"{azimuth:g}°" for azimuth in sorted(azimuths))]:
+            log.warning("The %s split has no group with %s.", split, ", ".join(lacking))

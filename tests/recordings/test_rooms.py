@@ -1,0 +1,74 @@
+import shutil
+
+import h5py
+import numpy as np
+import pytest
+
+from sslbench.errors import UserError
+from sslbench.recipe.recordings import MeasuredRoom
+from sslbench.recordings.rooms import read_room
+
+
+def response(azimuth, rate=48000, rt60_s=0.4):
+    """A unit impulse at 10 ms, later in the far ear, and a weak tail."""
+    time = np.arange(round(0.6 * rate)) / rate
+    tail = np.random.default_rng(0).normal(0, 0.005, (2, len(time))) * 10 ** (-3 * time / rt60_s)
+    lag = round(0.7e-3 * rate * np.sin(np.radians(azimuth)))
+    tail *= time > 0.02
+    tail[0, rate // 100 + max(0, -lag)] = tail[1, rate // 100 + max(0, lag)] = 1
+    return tail
+
+
+def write_sofa(path, positions, responses):
+    path.parent.mkdir(exist_ok=True)
+    with h5py.File(path, "w") as file:
+        file["Data.IR"], file["Data.SamplingRate"] = responses, [48000.0]
+        file["SourcePosition"] = np.array(positions, float)
+        file["SourcePosition"].attrs["Type"] = "spherical"
+
+
+def test_a_folder_keeps_its_gain_arrival_and_decay(put, folder, tmp_path):
+    for azimuth in 330, 0, 60:
+        put(f"{azimuth}.wav", response(azimuth), 48000, subtype="FLOAT")
+    table = MeasuredRoom(name="hall", folder=str(folder), pattern="{azimuth}.wav")
+    room = read_room(table, 16000)
+    assert room.azimuth_deg.tolist() == [-30, 0, 60]
+    assert np.isnan(room.distance_m).all()
+    assert room.rt60_s == pytest.approx(0.4, rel=0.1)
+    assert room.responses.dtype == np.float32
+    arrival = room.arrival[1]
+    assert abs(room.responses[1, 0].argmax() - arrival) <= 1
+    assert room.responses[1, 0, arrival - 60 : arrival + 60].sum() == pytest.approx(1, abs=0.02)
+
+    moved = shutil.copytree(folder, tmp_path / "moved")
+    assert (
+        read_room(table.model_copy(update={"folder": str(moved)}), 8000).identity == room.identity
+    )
+    twice = table.model_copy(update={"swap_channels": True, "azimuth_positive": "right"})
+    assert read_room(twice, 16000).identity != room.identity
+
+
+def test_many_sofa_files_give_their_horizontal_plane(tmp_path):
+    for az in -40, 70:
+        positions = [(az, 0, 2), (az, 30, 2)]
+        write_sofa(tmp_path / "[a]" / f"{az}.sofa", positions, [response(az)[:, :900]] * 2)
+    room = read_room(MeasuredRoom(name="r", sofa=str(tmp_path / "[a]" / "*.sofa")), 48000)
+    assert (room.azimuth_deg.tolist(), room.distance_m.tolist()) == ([-40, 70], [2, 2])
+    assert room.arrival.tolist() == [480, 480]
+    assert np.isnan(room.rt60_s)
+
+
+def test_one_mirrored_file_and_a_dead_channel_are_named(tmp_path):
+    for name, label, heard in ("a", 30, 30), ("b", 60, 60), ("c", -50, 50):
+        write_sofa(tmp_path / f"{name}.sofa", [(label, 0, 1)], [response(heard)])
+    write_sofa(tmp_path / "d.sofa", [(0, 0, 1)], [response(0) * [[1], [0]]])
+    with pytest.raises(UserError, match=r"(?s)d.sofa\[0\]: channel 1.*c.sofa\[0\].*1 of the 3"):
+        read_room(MeasuredRoom(name="r", sofa=str(tmp_path / "*.sofa")), 16000)
+
+
+def test_an_array_keeps_all_channels_or_the_chosen_ones(tmp_path):
+    write_sofa(tmp_path / "a.sofa", [(40, 0, 1)], [np.vstack([response(-40), response(40)])])
+    table = {"name": "r", "sofa": str(tmp_path / "a.sofa")}
+    whole = read_room(MeasuredRoom(**table), 48000).responses
+    pair = read_room(MeasuredRoom(**table, channels=[2, 3]), 48000).responses
+    assert np.array_equal(pair, whole[:, 2:])
