@@ -60,13 +60,13 @@ class Localiser:
         rows = self.cues(resample(audio, self.sample_rate, self.cues.sample_rate))
         rows = rows.reshape(len(audio), -1, self.cues.size)
         detected = rows[..., HEIGHT] >= self.threshold
-        heard = detected.any(axis=1)
+        heard = detected.any(axis=1, keepdims=True)
         # Every clip needs an answer: where no window passes the threshold, all of them vote.
-        weight = np.where(heard[:, None], detected * rows[..., HEIGHT], 1.0) + 1e-12
+        weight = np.where(heard, detected * rows[..., HEIGHT], 1.0) + 1e-12
         votes = (weight[..., None] * self.outputs(rows)).sum(axis=1) / weight.sum(axis=1)[:, None]
         return {
             "azimuth_deg": self.azimuths_deg[votes.argmax(axis=1)],
-            "confidence": np.where(heard, votes.max(axis=1), 0.0),
+            "confidence": (heard * votes).max(axis=1),
         }
 
 

@@ -112,7 +112,10 @@ def plot_loss(path: Path, progress: Progress, own_score: bool) -> None:
             axes[-1].set_ylabel("score" if own_score else "loss")
         for panel in axes:
             low, high = panel.dataLim.intervaly
-            panel.set_yscale("log" if 0 < 10 * low < high else "linear")
+            if 0 < 20 * low < high:
+                panel.set_yscale("log")
+                panel.yaxis.set_major_formatter("{x:g}")  # the pages' style draws no formulas
+                panel.yaxis.set_minor_formatter("")
             if panel.lines:
                 panel.legend()
         axes[-1].set_xlabel("step")
