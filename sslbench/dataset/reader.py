@@ -1,8 +1,11 @@
 """Reading a stored dataset. Its files may come from anyone, so each is checked before use."""
 
+import io
 import json
 import os
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -137,21 +140,22 @@ class StoredSplit:
                 problems.append(f"{shard.file} {error}")
         refuse(f"{folder} cannot be read; {MEND}", problems)
         self.labels = {name: _join([c.labels[name] for c in found]) for name in found[0].labels}
-        self._starts = np.cumsum([0, *(shard.clips for shard in shards)])
-        self._paths = [self.folder / shard.file for shard in shards]
+        self._shape = (self.manifest.channels, self.manifest.samples)
+        self._size = clip_bytes(self.manifest)
+        self._starts = list(accumulate((shard.clips for shard in shards), initial=0))
+        self._paths = [str(self.folder / shard.file) for shard in shards]
         self._offsets = [contents.audio_offset for contents in found]
-        self._stamps = [_stamp(path.stat()) for path in self._paths]
+        self._stamps = [_stamp(Path(path).stat()) for path in self._paths]
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return self._starts[-1]
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         """One clip: ``audio``, float32 (channel, sample), and each of its labels."""
-        index = range(len(self))[index]
-        shard = int(self._starts.searchsorted(index, side="right")) - 1
-        audio = np.empty((1, self.manifest.channels, self.manifest.samples), AUDIO_DTYPE)
-        self._fill(audio, shard, [0], [index])
-        item = {"audio": audio[0]}
+        index = range(self._starts[-1])[index]
+        audio = np.empty(self._shape, AUDIO_DTYPE)
+        self._fill(audio, bisect_right(self._starts, index) - 1, [(index, 0)])
+        item = {"audio": audio}
         for name, column in self.labels.items():
             item[name] = column.item(index) if column.ndim == 1 else column[index].copy()
         return item
@@ -162,32 +166,35 @@ class StoredSplit:
     def read(self, indices: ArrayLike) -> np.ndarray:
         """The audio of the clips at `indices`, in that order: float32 (clip, channel, sample)."""
         wanted = np.asarray(indices).reshape(-1)
-        shape = (len(wanted), self.manifest.channels, self.manifest.samples)
-        audio = np.empty(shape, AUDIO_DTYPE)
-        if not len(wanted):
-            return audio
-        if wanted.dtype.kind not in "iu" or wanted.min() < 0 or wanted.max() >= len(self):
+        places = sorted(zip(wanted.tolist(), range(len(wanted)), strict=True))
+        if places and not (
+            wanted.dtype.kind in "iu" and places[0][0] >= 0 and places[-1][0] < len(self)
+        ):
             raise IndexError(f"indices must be whole numbers from 0 to {len(self) - 1}")
-        shards = self._starts.searchsorted(wanted, side="right") - 1
-        order = np.argsort(wanted)
-        for rows in np.split(order, np.flatnonzero(np.diff(shards[order])) + 1):
-            self._fill(audio, shards[rows[0]], rows.tolist(), wanted[rows].tolist())
+        audio, done = np.empty((len(places), *self._shape), AUDIO_DTYPE), 0
+        while done < len(places):
+            shard = bisect_right(self._starts, places[done][0]) - 1
+            stop = bisect_left(places, (self._starts[shard + 1], 0), done)
+            self._fill(audio, shard, places[done:stop])
+            done = stop
         return audio
 
-    def _fill(self, audio: np.ndarray, shard: int, rows: list[int], indices: list[int]) -> None:
-        path, first, size = self._paths[shard], int(self._starts[shard]), clip_bytes(self.manifest)
+    def _fill(self, audio: np.ndarray, shard: int, places: list[tuple[int, int]]) -> None:
+        """Read clips of one shard; each place is a clip's index and its row in `audio`."""
+        path, size, target = self._paths[shard], self._size, audio.data.cast("B")
         try:
-            with path.open("rb", buffering=0) as file:
+            with io.FileIO(path) as file:
                 if (stamp := _stamp(os.fstat(file.fileno()))) != self._stamps[shard]:
                     contents = listed_shard(self.folder, self.manifest, self.split, shard)
                     self._offsets[shard], self._stamps[shard] = contents.audio_offset, stamp
-                for row, index in zip(rows, indices, strict=True):
-                    file.seek(self._offsets[shard] + (index - first) * size)
-                    rest = audio[row].data.cast("B")
-                    while rest:
-                        if not (count := file.readinto(rest)):
+                origin = self._offsets[shard] - self._starts[shard] * size
+                for index, row in places:
+                    file.seek(origin + index * size)
+                    at, end = row * size, (row + 1) * size
+                    while at < end:
+                        if not (count := file.readinto(target[at:end])):
                             raise Damaged("is cut short")
-                        rest = rest[count:]
+                        at += count
         except (Damaged, FileNotFoundError) as error:
             reason = error if isinstance(error, Damaged) else "is missing"
             raise UserError(f"{path} changed after it was opened, and {reason}.") from error
@@ -213,7 +220,12 @@ def _schema(contents: Contents) -> dict[str, tuple[bool, tuple[int, ...]]]:
 
 def _join(parts: list[np.ndarray]) -> np.ndarray:
     column = np.concatenate(parts)
-    return np.strings.decode(column, "utf-8", "replace") if column.dtype.kind == "S" else column
+    if column.dtype.kind != "S":
+        return column
+    codes = column.view(np.uint8)
+    if codes.max(initial=0) < 128:  # ASCII only needs widening, which is far quicker than decoding
+        return codes.astype(np.uint32).view(f"U{column.itemsize}")
+    return np.strings.decode(column, "utf-8", "replace")
 
 
 def open_dataset(folder: str | Path, split: str = "train") -> StoredSplit:

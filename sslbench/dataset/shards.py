@@ -20,6 +20,7 @@ from sslbench.dataset.manifest import Description
 AUDIO_DTYPE = np.dtype("<f4")
 TEXT_LABELS = ("clip_id", "kind", "group")
 _BLOCK_BYTES = 2**20
+_MAX_TEXT_BYTES = 4096  # in memory a whole column is as wide as its longest value
 
 
 class Damaged(Exception):
@@ -100,6 +101,8 @@ def write_shard(
                 audio = np.ascontiguousarray(audio, dtype=AUDIO_DTYPE)
                 if audio.shape != shape or not np.isfinite(audio).all():
                     raise ValueError(f"{labels['clip_id']} is not finite audio shaped {shape}")
+                if rows and labels.keys() != rows[0].keys():
+                    raise ValueError(f"{labels['clip_id']} has other labels than the clips before")
                 output.write(audio)
                 if output.failure:
                     raise output.failure
@@ -188,6 +191,8 @@ def _plain_array(file: h5py.File, name: bytes) -> tuple[h5d.DatasetID, tuple[int
     shape, dtype = array.shape, array.dtype
     if not shape or dtype.kind not in "biufS":
         raise Damaged(f"has a {name.decode()!r} that is not rows of numbers or fixed-length text")
+    if dtype.itemsize > _MAX_TEXT_BYTES:
+        raise Damaged(f"has a {name.decode()!r} of over {_MAX_TEXT_BYTES:,} bytes a value")
     return array, shape, dtype
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import sys
 import time
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from sslbench.making.cluster import run_on_dask
 from sslbench.making.jobs import Job, Outcome, stored
 from sslbench.making.plan import Plan
 from sslbench.making.pool import run_locally, usable_cores
+from sslbench.tables import plain
 
 log = logging.getLogger(__name__)
 
@@ -159,8 +161,10 @@ def build(
     folders.claim(
         folder, folders.identity(plan.description, layout.fingerprint), layout.shard_clips
     )
+    pace_s = 0.1 if sys.stderr.isatty() else 2.0  # a job's log file keeps every redrawing
+    name = plain(plan.description.name)
     try:
-        with tqdm(desc=plan.description.name, total=total, unit="clip", smoothing=0.05) as bar:
+        with tqdm(desc=name, total=total, unit="clip", smoothing=0.05, mininterval=pace_s) as bar:
             if scheduler is None:
                 outcomes = run_locally(plan, jobs, workers or usable_cores(), bar.update)
             else:

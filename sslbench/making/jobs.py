@@ -42,6 +42,8 @@ class Outcome(NamedTuple):
 def stored(job: Job, description: Description, *, read_audio: bool = True) -> Shard | None:
     """The job's shard, if it is there and undamaged."""
     path = job.folder / job.file
+    if path.is_symlink():  # the reader may refuse it
+        return None
     try:
         contents = read_shard(path, description)
         held = range(contents.first_clip, contents.first_clip + contents.clips)

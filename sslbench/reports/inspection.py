@@ -124,22 +124,24 @@ def _tables(manifest: Manifest, labels: Labels) -> list[Table]:
     return [
         Table("Counts", ["split", *labels], counts),
         Table("Clips of each kind", ["kind", *labels], kinds),
+        Table("Conditions", ["range", *labels], conditions),
         Table("Clips at each azimuth", ["azimuth", *labels], by_azimuth),
-        Table("Conditions", ["min / median / max", *labels], conditions),
     ]
 
 
 def finite(labels: Mapping[str, np.ndarray], name: str) -> np.ndarray:
     """A numeric label's known values; none if the dataset lacks the label."""
     column = labels.get(name)
-    usable = column is not None and column.dtype.kind in "iuf"
-    return column[np.isfinite(column)] if column is not None and usable else np.empty(0)
+    if column is None or column.dtype.kind not in "iuf":
+        return np.empty(0)
+    return column[np.isfinite(column)]
 
 
 def _spread(values: np.ndarray) -> str:
     if not len(values):
         return "–"
-    return " / ".join(f"{round(v, 2) + 0:.3g}" for v in np.percentile(values, [0, 50, 100]))
+    ends = (f"{round(end, 2) + 0:.3g}" for end in (values.min(), values.max()))
+    return " to ".join(dict.fromkeys(ends))
 
 
 def _tally(columns: Mapping[str, np.ndarray], name: Callable[..., str]) -> list[list[str]]:

@@ -67,6 +67,8 @@ def _spreads(splits: Mapping[str, StoredSplit]) -> Iterator[Panel]:
                 shift = (place - (len(splits) - 1) / 2) * width
                 axes.bar(centres + shift, 100 * counts / len(splits[name]), width, label=name)
             axes.set(xlabel=title, ylabel="Share of the split (%)")
+            if len(values) <= 12:
+                axes.set_xticks(values, [f"{value:.3g}" for value in values])
             figure.legend(loc="outside upper right", ncols=3)
             yield Panel(pages.svg(figure, f"{title} in each split"), "")
 
@@ -106,13 +108,13 @@ def _cues(splits: Mapping[str, StoredSplit]) -> Iterator[Panel]:
         with pages.figure(5.4, 3.8) as figure:
             axes = figure.subplots()
             names = np.unique(kinds).tolist()
-            marks = []
+            marks: list[Any] = []
             for place, kind in enumerate(names):
                 # Kinds stand side by side at a discrete position, so that none hides another.
                 shift = 2.0 * (place - (len(names) - 1) / 2) * (manifest.azimuths_deg is not None)
                 at = kinds == kind
                 marks.append(axes.scatter(azimuth[at] + shift, values[at], 9, alpha=0.6, lw=0))
-            marks += axes.plot(grid[seen], curve, color=pages.COLOURS[-1], lw=1)  # type: ignore[arg-type]
+            marks += axes.plot(grid[seen], curve, color=pages.COLOURS[-1], lw=1)
             step = 30 if seen.sum() < 360 else 60
             ticks = grid[seen & (grid % step == 0)]
             axes.set(xlabel="Labelled azimuth (°)", ylabel=title, xticks=ticks)
@@ -132,12 +134,13 @@ def _rooms(split: StoredSplit) -> Iterator[Panel]:
     for room in list(dict.fromkeys(labels["room"][order].tolist()))[:_ROOMS]:
         clips = order[labels["room"][order] == room]
         size = labels["room_size_m"][clips[0]]
+        clips = clips[(labels["room_size_m"][clips] == size).all(axis=1)]
         with pages.figure(4.2, 3.2) as figure:
             _draw_room(
                 figure.subplots(), size, {name: labels[name][clips[:_POSES]] for name in poses}
             )
             sides = " × ".join(f"{side:.1f}" for side in size if side > 0)
-            rt60 = finite({k: v[clips] for k, v in labels.items() if k == "rt60_s"}, "rt60_s")
+            rt60 = labels["rt60_s"][clips] if "rt60_s" in labels else []
             decay = f", RT60 {np.median(rt60):.2f} s" if len(rt60) else ""
             caption = f"{room}: {sides} m{decay}, {len(clips):,} clips"
             yield Panel(pages.svg(figure, f"Plan of {room}"), caption)
@@ -183,7 +186,7 @@ def _caption(clip: dict[str, Any]) -> str:
     azimuth = round(clip["azimuth_deg"], 1) + 0
     side = " (left)" if 0 < azimuth < 180 else " (right)" if azimuth < 0 else ""
     facts = [f"{clip['clip_id']}: {clip['kind']} at {azimuth:g}°{side}"]
-    for label, form in [("rt60_s", "RT60 {:.2f} s"), ("snr_db", "SNR {:.0f} dB")]:
+    for label, form in [("rt60_s", "RT60 {:.2f} s"), ("snr_db", "SNR {:z.0f} dB")]:
         if isinstance(value := clip.get(label), float) and np.isfinite(value):
             facts.append(form.format(value))
     return ", ".join(facts)

@@ -171,6 +171,7 @@ def test_a_size_forged_in_the_header_is_refused(folder):
     ("name", "values", "message"),
     [
         ("kind", None, "has no kind"),
+        ("kind", np.zeros(5, "S5000"), "over 4,096 bytes"),
         ("kind", np.zeros(5), "not one text a clip"),
         ("azimuth_deg", np.zeros(4), "4 values of azimuth_deg for 5 clips"),
         ("audio", np.zeros((5, 2, 400)), "float64 audio"),
@@ -192,6 +193,7 @@ def test_a_shard_linked_from_outside_is_refused(folder, tmp_path):
         open_dataset(folder, "test")
     (tmp_path / "alias").symlink_to(folder)
     assert len(open_dataset(tmp_path / "alias", "train")) == 23
+    assert len(open_dataset(build(ToyPlan(), folder, workers=1), "test")) == 10
 
 
 @pytest.mark.parametrize(

@@ -143,7 +143,7 @@ def test_the_cache_holds_the_named_splits_of_the_full_dataset(tmp_path):
     assert verify(folder).splits == {"test": full.splits["test"]}
     before = snapshot(folder)
     assert snapshot(cached(ToyPlan(), ["test"])) == before
-    with pytest.raises(UserError, match="no val split. It has: train, test"):
+    with pytest.raises(UserError, match=r"no val split. It has: train, test"):
         cached(ToyPlan(), ["val"])
 
 

@@ -46,7 +46,7 @@ class Skewed(ToyPlan):
 def test_imbalance_is_noted_and_many_angles_are_counted_by_sector(tmp_path):
     found = inspect(build(Skewed({"train": 360}), tmp_path))
     assert "train is unbalanced: from 3 to 357 clips of each kind." in found.notes
-    sectors = found.tables[2].rows
+    sectors = found.tables[-1].rows
     assert (sectors[0][0], sectors[-1][0]) == ("-180° to -150°", "150° to 180°")
     assert [row[1] for row in sectors] == ["30"] * 12
 
