@@ -9,7 +9,7 @@ import numba
 import numpy as np
 
 from sslbench import angles
-from sslbench.acoustics import diffuse, images
+from sslbench.acoustics import diffuse, images, kernel
 from sslbench.acoustics.decay import energy_step, stepped_product, t30_of_energy
 from sslbench.acoustics.filters import LEAD, SPEED_OF_SOUND, band_weights, join_bands
 from sslbench.acoustics.images import Pose
@@ -45,7 +45,7 @@ def direct_paths(receiver: Receiver, sources_m: np.ndarray) -> tuple[np.ndarray,
     delays -= starts[:, None, None]
     out = np.zeros((len(starts), receiver.channels, int(delays.max()) + receiver.taps + 1), "f4")
     flat = [array.reshape(-1, array.shape[-1]) for array in (out, entries, delays, gains)]
-    images.add_filters(flat[0], receiver.table.reshape(-1, *receiver.table.shape[2:]), *flat[1:])
+    kernel.add_filters(flat[0], receiver.table.reshape(-1, *receiver.table.shape[2:]), *flat[1:])
     return starts, out
 
 

@@ -76,7 +76,9 @@ def material_absorptions() -> dict[str, np.ndarray]:
     from pyroomacoustics.parameters import materials_absorption_table
 
     return {
-        name: np.interp(np.log(OCTAVES_HZ), np.log(entry["center_freqs"]), entry["coeffs"])
+        name: np.interp(
+            np.log(OCTAVES_HZ), np.log(entry.get("center_freqs", [1000])), entry["coeffs"]
+        )
         for name, entry in materials_absorption_table.items()
     }
 

@@ -4,7 +4,7 @@ The first source's azimuth is never drawn again, so labels stay as balanced as t
 The receiver is turned and moved round it instead, until everything fits.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -69,15 +69,11 @@ def place(
     if good.all():
         return out
     row = int(np.argmin(good))
-    room = (
-        ""
-        if size_m is None
-        else " in a room of " + " by ".join(f"{side:.3g}" for side in size_m[rows[0]]) + " m"
-    )
+    what = f"a source at {paths[row, 0, 0]:.4g}° and {paths[row, 0, 2]:.3g} m"
+    if size_m is not None:
+        what += f" in a room of {' by '.join(f'{side:.3g}' for side in size_m[rows[0]])} m"
     reason = next(text for text, bad in faults.items() if bad[row])
-    raise UserError(
-        f"Cannot place a source at {paths[row, 0, 0]:.4g}° and {paths[row, 0, 2]:.3g} m{room}: {reason}"
-    )
+    raise UserError(f"Cannot place {what}: {reason}")
 
 
 class _Attempt(NamedTuple):
@@ -171,7 +167,9 @@ def _between_sources(
         near |= (((heard - mic) ** 2).sum(axis=-1) < (radius_m + _CLEARANCE_M) ** 2).any(
             axis=(1, 2)
         )
-    faults = {f"it comes within {_CLEARANCE_M:g} m of the receiver. Raise source.distance_m.": near}
+    faults: dict[str, Any] = {
+        f"it comes within {_CLEARANCE_M:g} m of the receiver. Raise source.distance_m.": near
+    }
     if front_only and recipe.moves:
         faults['it leaves the front. Lower its speed, or set field_of_view = "full".'] = (
             heard[:, : max(recipe.source.count), :, 0] < -_ON_THE_WALL_M

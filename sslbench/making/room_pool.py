@@ -113,7 +113,7 @@ def gather_rooms(recipe: schema.Recipe, table: schema.Room) -> RoomPool:
     """Settle the rooms' bands and materials, deal fixed rooms into splits, and check the limits."""
     given = next((q for q in (table.rt60_s, table.absorption) if isinstance(q, Bands)), None)
     with_air = bool(table.materials) if table.air_absorption is None else table.air_absorption
-    bands_hz = rooms.OCTAVES_HZ if with_air or table.materials else (1000.0,)
+    bands_hz: tuple[float, ...] = rooms.OCTAVES_HZ if with_air or table.materials else (1000.0,)
     if given:  # with air, the octaves beyond the given ones differ too
         low, high = given.bands_hz[0] / 1.5, given.bands_hz[-1] * 1.5
         beyond = [hz for hz in rooms.OCTAVES_HZ if with_air and not low <= hz <= high]
