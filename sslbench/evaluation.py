@@ -90,7 +90,7 @@ def evaluate(
     track, version = track_of(fingerprint) if split == "test" else (None, None)
     notes += scores.notes + ([] if track else [unofficial_note(manifest.name, split)])
     result = Result(
-        **dict(scores, notes=notes),
+        **dict(scores.model_copy(update={"notes": notes})),
         format_version=results.FORMAT_VERSION,
         model=info.model_copy(update={"name": name or info.name}),
         dataset=DatasetInfo(

@@ -191,7 +191,7 @@ def _running(code: ModelCode | None, when: str) -> AbstractContextManager[None]:
 def _constant(module: ModuleType | None, name: str, low: float, high: float) -> float | None:
     value = getattr(module, name, None)
     if value is None or (isinstance(value, int | float | np.number) and low <= value <= high):
-        return value and float(value)
+        return None if value is None else float(value)
     raise UserError(f"The model sets {name} = {value!r}; expected a number, {low:g} to {high:g}.")
 
 
