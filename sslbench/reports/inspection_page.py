@@ -142,7 +142,7 @@ def _rooms(split: StoredSplit) -> Iterator[Panel]:
             sides = " × ".join(f"{side:.1f}" for side in size if side > 0)
             rt60 = labels["rt60_s"][clips] if "rt60_s" in labels else []
             decay = f", RT60 {np.median(rt60):.2f} s" if len(rt60) else ""
-            caption = f"{room}: {sides} m{decay}, {len(clips):,} clips"
+            caption = f"{room}: {sides} m{decay}"
             yield Panel(pages.svg(figure, f"Plan of {room}"), caption)
 
 
