@@ -1,0 +1,104 @@
+"""``locate`` and ``live``."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+_PATH = click.Path(path_type=Path)
+_SHARED = [
+    click.option("--model", metavar="MODEL", help="[default: binaural-net; srp-phat if open]"),
+    click.option("--front", is_flag=True, help="Every source is in the frontal half."),
+    click.option("--channels", type=int, nargs=2, metavar="LEFT RIGHT", help="Counted from 0."),
+    click.option("--head", metavar="NAME", help="kemar, sphere, or a SOFA file of your head."),
+    click.option(
+        "--mic-spacing",
+        "mic_spacing_m",
+        type=float,
+        metavar="METRES",
+        help="Two open microphones, this far apart.",
+    ),
+    click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each hop."),
+    click.option("--csv", "as_csv", is_flag=True, help="Print a CSV row for each hop."),
+    click.option("-o", "--output", type=_PATH, metavar="FILE", help="A new .csv or .jsonl file."),
+    click.option("--hop-s", type=float, help="The time between answers.  [default: 0.05]"),
+    click.option("--window-s", type=float, help="How much the model hears at once."),
+    click.option("--no-gate", is_flag=True, help="Answer in room tone and hiss too."),
+    click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="For the model."),
+    click.option("--device", default="cpu", show_default=True, help="For the model, such as cuda."),
+]
+
+
+def _shared(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_SHARED):
+        command = option(command)
+    return command
+
+
+def _arguments(as_json: bool, as_csv: bool, no_gate: bool, **given: Any) -> dict[str, Any]:
+    """The options as the API takes them."""
+    from sslbench.live.records import writer
+
+    if as_json and as_csv:
+        raise click.UsageError("Give --json or --csv, not both. -o FILE can take the other.")
+    arguments = {name: value for name, value in given.items() if value is not None}
+    if as_json or as_csv:
+        arguments["on_estimate"] = writer(click.echo, "json" if as_json else "csv")
+    return arguments | {"gate": not no_gate}
+
+
+@click.command()
+@click.argument("file", type=_PATH)
+@_shared
+@click.option("--plot", type=_PATH, metavar="FILE", help="Draw a new .png, .svg or .pdf file.")
+def locate(**given: Any) -> None:
+    """Find the direction of each sound in a recording.
+
+    FILE has the left ear in its first channel and the right in its second. Azimuth is 0° ahead and
+    positive to the left; silence has none. MODEL is a baseline's name (see `sslbench list`), a .py
+    file or a folder that `train` wrote.
+    """
+    from sslbench.live import locate as module
+
+    arguments = _arguments(**given)
+    track = module.locate(**arguments)
+    if "on_estimate" not in arguments:
+        click.echo(track.summary())
+
+
+@click.command()
+@click.option("--input", metavar="FILE", help="A file to hear in real time; - for raw samples.")
+@click.option("--card", metavar="NAME", help="A sound card's number, or part of its name.")
+@click.option("--list-cards", is_flag=True, help="List the sound cards, and stop.")
+@click.option("--sample-rate", type=int, metavar="HZ", help="Of raw samples, or for the card.")
+@click.option(
+    "--sample-format",
+    type=click.Choice(["s16", "s24", "s32", "f32"]),
+    help="Of raw samples, little-endian.  [default: s16]",
+)
+@click.option("--input-channels", type=int, metavar="N", help="Of raw samples.  [default: 2]")
+@_shared
+@click.option("--port", type=int, default=0, help="The display's.  [default: any free one]")
+@click.option("--no-display", is_flag=True, help="Serve no display.")
+def live(list_cards: bool, no_display: bool, port: int, **given: Any) -> None:
+    """Follow a sound as it happens, with a display in the browser.
+
+    It listens to the default sound card unless told otherwise, and prints each sound when that has
+    ended. The display's address is printed at the start, and only this computer can open it.
+    """
+    from sslbench.live import events, listen, sources
+
+    if list_cards:
+        click.echo(sources.list_cards())
+        return
+    arguments = _arguments(**given)
+    rows: list[tuple[str, ...]] = [events.HEADERS]
+
+    def show(event: events.Event) -> None:
+        rows.append(event.cells())
+        while rows:
+            click.echo("{:>9}  {:>9}  {:>11}  {:<11}  {:>11}".format(*rows.pop(0)))
+
+    on_event = None if "on_estimate" in arguments else show
+    listen.listen(port=None if no_display else port, on_event=on_event, **arguments)

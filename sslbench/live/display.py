@@ -1,0 +1,179 @@
+"""The live display: one page and its stream of server-sent events, on the loopback address only.
+
+The listening thread only notes what it has heard. The graphs are computed and sent by each viewer's
+own thread, so they cost nothing while nobody looks, and a stuck browser holds nothing up.
+"""
+
+import json
+import math
+import os
+import socketserver
+import threading
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler
+from types import TracebackType
+from typing import Any, Self
+
+import numpy as np
+
+from sslbench.cues.correlation import cross_correlation
+from sslbench.cues.level import iad
+from sslbench.errors import UserError
+from sslbench.live.events import side
+from sslbench.live.gate import max_delay_s
+from sslbench.live.listener import Listener
+from sslbench.live.records import record
+from sslbench.reports.pages import render
+from sslbench.scoring.streaming import Estimate
+
+HOST = "127.0.0.1"
+TRACK_S = 15.0
+_GRAPH_S = 0.15  # the audio behind the two graphs
+_CORRELATION_HZ = 200.0  # rumble below it would flatten the peak
+_QUIET_S = 5.0  # a viewer that has gone is noticed only when something is sent to it
+_POLICY = (
+    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "connect-src 'self'; img-src data:; frame-ancestors 'none'"
+)
+
+
+def graphs(audio: np.ndarray, sample_rate: int, max_lag: int) -> dict[str, list[float]]:
+    """The cross-correlation (largest size 1) and the IAD in dB of audio (2, sample)."""
+    # The taper keeps an offset or a rumble from leaking into every band.
+    audio = (audio - audio.mean(axis=1, keepdims=True)) * np.hanning(audio.shape[1]) ** 0.25
+    band = (_CORRELATION_HZ / sample_rate, 0.5)
+    upsample = max(1, 48 // max_lag)
+    correlation = cross_correlation(audio, max_lag, upsample=upsample, band=band)
+    correlation /= np.abs(correlation).max() or 1.0
+    iad_db = iad(audio).astype(float) * 10 / math.log(10)
+    return {"correlation": correlation.round(3).tolist(), "iad_db": iad_db.round(1).tolist()}
+
+
+class Display:
+    """Serves the page inside a ``with`` block. Tell it what is heard through `show`."""
+
+    def __init__(self, listener: Listener, input_name: str, port: int = 0) -> None:
+        self._listener, rate = listener, listener.sample_rate
+        self._max_lag = math.ceil(1.15 * max_delay_s(listener.settings.mic_spacing_m) * rate)
+        self._changed = threading.Condition()
+        self._recent: deque[Estimate] = deque(maxlen=math.ceil(TRACK_S / listener.settings.hop_s))
+        self._audio = np.zeros((2, round(_GRAPH_S * rate)), np.float32)
+        self._ending: str | None = None
+        self._viewers = 0
+        self.page = render(
+            "display.html",
+            "sslbench.live",
+            model=listener.model.name,
+            input=input_name,
+            sample_rate=rate,
+            full=listener.settings.field_of_view == "full",
+            max_lag_ms=1000 * self._max_lag / rate,
+            track_s=TRACK_S,
+        ).encode(errors="replace")
+        try:
+            self._server = _Server((HOST, port), _Handler)
+        except (OSError, OverflowError) as error:
+            raise UserError(
+                f"The display cannot use port {port}: {error}. Choose another with --port, or "
+                "leave that out for any free one."
+            ) from error
+        self._server.display = self
+        self.url = f"http://{HOST}:{self._server.server_address[1]}/"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, args=(0.25,), daemon=True).start()
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        with self._changed:
+            self._ending = str(error) if isinstance(error, UserError) else ""
+            self._changed.notify_all()
+            self._changed.wait_for(lambda: not self._viewers, timeout=1)
+        self._server.shutdown()
+        self._server.server_close()
+
+    def show(self, block: np.ndarray, estimates: list[Estimate]) -> None:
+        """Take the newest audio (2, sample) and the answers that it gave."""
+        audio = np.concatenate([self._audio, block], axis=1)[:, block.shape[1] :]
+        with self._changed:
+            self._audio = audio
+            if estimates:
+                self._recent.extend(estimates)
+                self._changed.notify_all()
+
+    def messages(self) -> Iterator[dict[str, Any]]:
+        """For one viewer: the recent track, then what is new each time that it is ready for more."""
+        seen, ending = -1, None
+
+        def has_news() -> bool:
+            return self._ending is not None or bool(self._recent and self._recent[-1].hop > seen)
+
+        with self._changed:
+            self._viewers += 1
+        try:
+            while ending is None:
+                with self._changed:
+                    self._changed.wait_for(has_news, timeout=_QUIET_S)
+                    new = [each for each in self._recent if each.hop > seen]
+                    audio, ending = self._audio, self._ending
+                message: dict[str, Any] = {"dropped": self._listener.dropped, "ending": ending}
+                message["hops"] = [
+                    record(each) | {"side": each.sources_deg and side(each.sources_deg[0])}
+                    for each in new
+                ]
+                if new:
+                    seen = new[-1].hop
+                    message |= graphs(audio, self._listener.sample_rate, self._max_lag)
+                yield message
+        finally:
+            with self._changed:
+                self._viewers -= 1
+                self._changed.notify_all()
+
+
+class _Server(socketserver.ThreadingTCPServer):
+    """Not `http.server.HTTPServer`, which asks the name service for the machine's name."""
+
+    daemon_threads = True
+    allow_reuse_address = os.name == "posix"  # on Windows it would let two servers share a port
+    display: Display
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: _Server
+    timeout = 10
+
+    def handle(self) -> None:
+        with suppress(OSError):  # the tab was closed
+            super().handle()
+
+    def do_GET(self) -> None:
+        # Another site can point its own name at this address, and so read the stream. Any port is
+        # fine, because a tunnel may change it.
+        if self.headers.get("Host", "").partition(":")[0].lower() not in (HOST, "localhost"):
+            self.send_error(HTTPStatus.FORBIDDEN, f"Open this page as {HOST} or localhost")
+        elif self.path.partition("?")[0] == "/":
+            self._begin("text/html")
+            self.wfile.write(self.server.display.page)
+        elif self.path == "/events":
+            self._begin("text/event-stream")
+            for message in self.server.display.messages():
+                self.wfile.write(f"data: {json.dumps(message)}\n\n".encode())
+        else:
+            self.send_error(HTTPStatus.NOT_FOUND)
+
+    def _begin(self, content_type: str) -> None:
+        self.send_response(HTTPStatus.OK)
+        self.send_header("Content-Type", f"{content_type}; charset=utf-8")
+        self.send_header("Cache-Control", "no-store")
+        self.send_header("Content-Security-Policy", _POLICY)
+        self.send_header("X-Content-Type-Options", "nosniff")
+        self.end_headers()
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Requests are no news to the user."""

@@ -1,0 +1,175 @@
+"""Following a sound as it happens."""
+
+import logging
+import math
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sslbench.errors import UserError, refuse
+from sslbench.live import records, sources
+from sslbench.live.channels import PairCheck
+from sslbench.live.display import Display
+from sslbench.live.events import Event, EventFinder
+from sslbench.live.listener import Listener, Settings, one_thread
+from sslbench.scoring.model import ModelSource
+from sslbench.scoring.streaming import Estimate
+
+log = logging.getLogger(__name__)
+
+MAX_LAG_S = 0.3  # a shorter hiccup is made up for, with nothing dropped
+_BLOCK_S = 0.05
+_PATIENCE_S = 3.0  # how long a stream's channels may be identical, or one of them dead, at first
+_REMIND_S = 30.0
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How a run went."""
+
+    heard_s: float
+    answered: int  # hops, silent ones too
+    dropped: int
+
+
+def listen(
+    input: str | Path | None = None,
+    model: ModelSource | None = None,
+    *,
+    card: str | int | None = None,
+    channels: Sequence[int] | None = None,
+    sample_rate: int | None = None,
+    sample_format: str | None = None,
+    input_channels: int | None = None,
+    output: str | Path | None = None,
+    port: int | None = 0,
+    on_estimate: records.Sink | None = None,
+    on_event: Callable[[Event], None] | None = None,
+    **settings: Any,
+) -> Tally:
+    """Follow the direction of live sound until it ends or Ctrl-C is pressed.
+
+    Parameters
+    ----------
+    input : a sound file to hear at real-time pace, "-" for raw samples on standard input, or None
+        for a sound card.
+    model, channels, settings : as for `locate`.
+    card : its number or part of its name. The default is the system's.
+    sample_rate : of raw samples, or to ask the card for.
+    sample_format, input_channels : of raw samples; the defaults are "s16" and 2.
+    output : a new .csv or .jsonl file to log the answers in.
+    port : the display's on 127.0.0.1; 0 takes a free one, and None serves no display.
+    on_estimate, on_event : are called with each hop's answer, and each sound once it has ended.
+    """
+    how = Settings(**settings)
+    format = None if output is None else records.log_format(Path(output))
+    block_s = how.hop_s / math.ceil(how.hop_s / _BLOCK_S)
+    source = _source(input, card, channels, sample_rate, sample_format, input_channels, block_s)
+    listener = Listener(model, source.sample_rate, how)
+    finder, samples, answered = EventFinder(how.hop_s), 0, 0
+    sinks = [on_estimate] if on_estimate else []
+
+    def announce(events: list[Event]) -> None:
+        if on_event:
+            for event in events:
+                on_event(event)
+
+    with ExitStack() as stack:
+        display = (
+            None if port is None else stack.enter_context(Display(listener, source.name, port))
+        )
+        if output is not None and format is not None:
+            sinks.insert(0, stack.enter_context(records.open_log(Path(output), format)))
+        stack.enter_context(one_thread())
+        stack.enter_context(closing(source.blocks))
+        with suppress(KeyboardInterrupt):
+            where = f" The display is at {display.url}" if display else ""
+            log.info("Listening with %s; Ctrl-C stops.%s", listener.model.name, where)
+            for block, estimates in keep_up(source, listener):
+                samples += block.shape[1]
+                answered += len(estimates)
+                for estimate in estimates:
+                    for sink in sinks:
+                        sink(estimate)
+                    announce(finder.feed(estimate))
+                if display:
+                    display.show(block, estimates)
+        announce(finder.finish())
+
+    tally = Tally(samples / source.sample_rate, answered, listener.dropped)
+    lost = f"dropped {tally.dropped:,} of" if tally.dropped else "answered all"
+    log.info(
+        "Heard %.1f s, and %s %s frames.", tally.heard_s, lost, f"{answered + tally.dropped:,}"
+    )
+    return tally
+
+
+def keep_up(
+    source: sources.Source, listener: Listener
+) -> Iterator[tuple[np.ndarray, list[Estimate]]]:
+    """Each block with its answers. Once `MAX_LAG_S` late, it drops hops to catch up."""
+    check = None if source.checked else PairCheck(source.name, source.sample_rate)
+    behind, warned_at = False, -math.inf
+    for block, due in source.blocks:
+        if check:
+            check.hear(block)
+            if check.doubtful_s > _PATIENCE_S:
+                check.settle()
+        now = time.monotonic()
+        behind = now - due > (_BLOCK_S if behind else MAX_LAG_S)
+        estimates = listener.feed(block, drop=behind)
+        if behind and listener.dropped and now - warned_at > _REMIND_S:
+            warned_at = now
+            log.warning(
+                "%s is too slow for an answer every %g s, so frames are dropped to keep up. "
+                "A longer --hop-s would avoid that.",
+                listener.model.name,
+                listener.settings.hop_s,
+            )
+        yield block, estimates
+    if check:
+        check.settle()
+    yield np.empty((2, 0), np.float32), listener.finish()
+
+
+def _source(
+    input: str | Path | None,
+    card: str | int | None,
+    channels: Sequence[int] | None,
+    sample_rate: int | None,
+    sample_format: str | None,
+    input_channels: int | None,
+    block_s: float,
+) -> sources.Source:
+    piped = input == "-"
+    misplaced = [
+        (
+            card is not None and input is not None,
+            "--card and --input each name an input; give one.",
+        ),
+        (sample_rate is not None and input and not piped, "--sample-rate: a file states its own."),
+        (sample_format is not None and not piped, "--sample-format is for --input - only."),
+        (input_channels is not None and not piped, "--input-channels is for --input - only."),
+    ]
+    refuse("Wrong options", [text for wrong, text in misplaced if wrong])
+    if input is None:
+        return sources.from_card(card, sample_rate, channels, block_s)
+    if not piped:
+        return sources.from_file(input, channels, block_s)
+    if sample_rate is None:
+        raise UserError(
+            "--input - needs --sample-rate HZ: raw samples do not state theirs, and a wrong one "
+            "gives wrong directions."
+        )
+    if sys.stdin.isatty():
+        raise UserError("--input - expects raw samples from a pipe; found a terminal.")
+    count = 2 if input_channels is None else input_channels
+    return sources.from_pipe(
+        sys.stdin.buffer, sample_rate, sample_format or "s16", count, channels, block_s
+    )

@@ -1,0 +1,156 @@
+"""A model, the gate and the streaming core, put together in one way for `locate` and `live`."""
+
+import logging
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sslbench import angles
+from sslbench.acoustics.receivers import load_head, open_array
+from sslbench.acoustics.response import horizontal_responses
+from sslbench.errors import refuse
+from sslbench.live.gate import Gate
+from sslbench.scoring.model import ModelSource, Receiver, Setup, load_model, parse_options
+from sslbench.scoring.streaming import Estimate, Stream
+
+log = logging.getLogger(__name__)
+
+HOP_S = 0.05
+HEAD_MODEL = "binaural-net"
+OPEN_MODEL = "srp-phat"  # a network that has learnt heads knows nothing of open microphones
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to listen. These are the keyword arguments that `locate` and `listen` share.
+
+    Attributes
+    ----------
+    front : every source is in the frontal half.
+    head : "kemar", "sphere" or a SOFA file, for models that are steered by the head's responses.
+    mic_spacing_m : the channels are two open microphones, this far apart.
+    hop_s : the time between answers.
+    window_s : how much the model hears at once, in place of its own ``WINDOW_S``.
+    gate : give no direction in room tone and hiss. Digital silence never gets one.
+    options, device : for the model.
+    """
+
+    front: bool = False
+    head: str | Path | None = None
+    mic_spacing_m: float | None = None
+    hop_s: float = HOP_S
+    window_s: float | None = None
+    gate: bool = True
+    options: Sequence[str] | Mapping[str, Any] = ()
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        spacing, problems = self.mic_spacing_m, []
+        if spacing is not None and not 0.005 <= spacing <= 5:
+            problems.append(f"--mic-spacing is {spacing:g}; expected 0.005 to 5, in metres.")
+        if spacing is not None and self.head is not None:
+            problems.append(
+                "--head is for a head and --mic-spacing for open microphones; give one."
+            )
+        if not 0.005 <= self.hop_s <= 10:
+            problems.append(f"--hop-s is {self.hop_s:g}; expected 0.005 to 10, in seconds.")
+        refuse("Wrong options", problems)
+
+    @property
+    def field_of_view(self) -> angles.FieldOfView:
+        if self.front:
+            return "front"
+        return "full" if self.mic_spacing_m is None else "lateral"
+
+
+class Listener:
+    """Feed it blocks (2, sample) of any size, and it answers for each hop."""
+
+    def __init__(self, model: ModelSource | None, sample_rate: int, settings: Settings) -> None:
+        if model is None:
+            model = HEAD_MODEL if settings.mic_spacing_m is None else OPEN_MODEL
+        setup = Setup(
+            sample_rate,
+            2,
+            _receiver(settings, sample_rate),
+            field_of_view=settings.field_of_view,
+            device=settings.device,
+            options=parse_options(settings.options),
+        )
+        self.settings, self.sample_rate = settings, sample_rate
+        self.model = load_model(model, setup, window_s=settings.window_s)
+        self._said = 0
+        self._checked_options = False
+        self._stream = Stream(
+            self.model,
+            settings.hop_s,
+            silence_db=-math.inf,
+            gate=Gate(sample_rate, settings.mic_spacing_m) if settings.gate else None,
+            batched=False,  # so that a file and a live stream of it agree to the bit
+        )
+        self._pass_on_notes()
+
+    @property
+    def dropped(self) -> int:
+        """The hops that have gone without an answer."""
+        return self._stream.skipped
+
+    def feed(self, block: np.ndarray, *, drop: bool = False) -> list[Estimate]:
+        """Answer for the hops that `block` completes, or with `drop` only take it in."""
+        return self._tidied(self._stream.feed(block, most=0 if drop else None))
+
+    def finish(self) -> list[Estimate]:
+        """Answer for what is left when the audio ends."""
+        return self._tidied(self._stream.finish())
+
+    def _tidied(self, estimates: list[Estimate]) -> list[Estimate]:
+        self._pass_on_notes()
+        if not self._checked_options and any(each.sources_deg for each in estimates):
+            self._checked_options = True  # a model may read its options as late as its first call
+            if unread := self.model.unread_options():
+                name, listed = self.model.name, ", ".join(unread)
+                log.warning("%s has not read the option %s; check the spelling.", name, listed)
+        if self.settings.field_of_view == "full":
+            return estimates
+        # A model is told the field of view, but need not heed it.
+        return [
+            each._replace(sources_deg=tuple(angles.fold(each.sources_deg).tolist()))
+            for each in estimates
+        ]
+
+    def _pass_on_notes(self) -> None:
+        for note in self.model.notes[self._said :]:
+            log.info("Note: %s", note)
+        self._said = len(self.model.notes)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Compute on one thread. One window is too little to share, and idle threads spin."""
+    torch = sys.modules.get("torch")
+    before = torch.get_num_threads() if torch else 0
+    try:
+        with threadpool_limits(1):
+            if torch:
+                torch.set_num_threads(1)
+            yield
+    finally:
+        if torch:
+            torch.set_num_threads(before)
+
+
+def _receiver(settings: Settings, sample_rate: int) -> Receiver:
+    if spacing := settings.mic_spacing_m:
+        mics_m = [(0.0, spacing / 2, 0.0), (0.0, -spacing / 2, 0.0)]
+        responses = horizontal_responses(open_array(mics_m, sample_rate))
+        return Receiver("array", "open microphones", responses, mics_m)
+    head = settings.head or "kemar"
+    responses = horizontal_responses(load_head(head, sample_rate))
+    return Receiver("head", Path(head).name, responses, assumed=settings.head is None)

@@ -1,0 +1,94 @@
+"""Direction over time in a sound file."""
+
+import math
+from array import array
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from sslbench.errors import UserError
+from sslbench.files import replacing
+from sslbench.live import records
+from sslbench.live.channels import open_recording
+from sslbench.live.events import EventFinder
+from sslbench.live.listener import Listener, Settings, one_thread
+from sslbench.live.track import PLOT_SUFFIXES, Track
+from sslbench.scoring.model import ModelSource
+from sslbench.scoring.streaming import Estimate
+
+
+def locate(
+    file: str | Path,
+    model: ModelSource | None = None,
+    *,
+    channels: Sequence[int] | None = None,
+    output: str | Path | None = None,
+    plot: str | Path | None = None,
+    on_estimate: records.Sink | None = None,
+    **settings: Any,
+) -> Track:
+    """Follow the direction of the sound in a file, which is read piece by piece.
+
+    Parameters
+    ----------
+    model : as for `evaluate`. The default is binaural-net, or srp-phat with `mic_spacing_m`.
+    channels : the left and the right one, counted from 0, if the file has more than two.
+    output : a new .csv or .jsonl file for the answers.
+    plot : a new .png, .svg or .pdf file.
+    on_estimate : is called with each hop's answer as soon as it is known.
+    settings : the fields of `listener.Settings`, such as ``front=True``.
+    """
+    how = Settings(**settings)
+    format = None if output is None else records.log_format(Path(output))
+    if plot is not None:
+        records.check_new(Path(plot), "--plot")
+        if Path(plot).suffix.lower() not in PLOT_SUFFIXES:
+            raise UserError(f"--plot {plot}: expected a name ending in {', '.join(PLOT_SUFFIXES)}.")
+    recording = open_recording(file, channels)
+    rate = recording.info.sample_rate
+    listener = Listener(model, rate, how)
+    sinks = [on_estimate] if on_estimate else []
+    values, finder, events, samples = array("d"), EventFinder(how.hop_s), [], 0
+
+    def keep(estimates: list[Estimate]) -> None:
+        for estimate in estimates:
+            row = records.record(estimate).values()
+            values.extend(math.nan if value is None else value for value in row)
+            events.extend(finder.feed(estimate))
+            for sink in sinks:
+                sink(estimate)
+
+    with ExitStack() as stack:
+        if output is not None and format is not None:
+            partial = stack.enter_context(replacing(Path(output)))
+            sinks.append(stack.enter_context(records.open_log(partial, format)))
+        stack.enter_context(one_thread())
+        bar = tqdm(
+            total=recording.info.frames,
+            bar_format="{l_bar}{bar}| {remaining} left",
+            delay=1,
+            leave=False,
+            disable=None,
+        )
+        stack.enter_context(bar)
+        for block in recording.blocks():
+            keep(listener.feed(block))
+            samples += block.shape[1]
+            bar.update(block.shape[1])
+        keep(listener.finish())
+
+    track = Track(
+        name=recording.path.name,
+        model=listener.model.name,
+        duration_s=samples / rate,
+        field_of_view=how.field_of_view,
+        events=(*events, *finder.finish()),
+        **dict(zip(records.COLUMNS, np.reshape(values, (-1, len(records.COLUMNS))).T, strict=True)),
+    )
+    if plot is not None:
+        track.plot(plot)
+    return track

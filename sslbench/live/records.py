@@ -1,0 +1,72 @@
+"""Answers as JSON lines and CSV, on standard output and in a log file."""
+
+import json
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from sslbench import angles
+from sslbench.errors import UserError
+from sslbench.scoring.streaming import Estimate
+
+Format = Literal["json", "csv"]
+Sink = Callable[[Estimate], None]
+
+COLUMNS = ("time_s", "azimuth_deg", "confidence", "level_db")
+_SUFFIXES: dict[str, Format] = {".csv": "csv", ".jsonl": "json", ".ndjson": "json", ".log": "json"}
+
+
+def record(estimate: Estimate) -> dict[str, float | None]:
+    """The values of `COLUMNS`; None where there is none."""
+    azimuth, confidence, level = estimate.azimuth_deg, estimate.confidence, estimate.level_db
+    return {
+        "time_s": estimate.time_s,
+        "azimuth_deg": None if azimuth is None else float(angles.wrap(round(azimuth, 2))) + 0.0,
+        "confidence": None if confidence is None else round(confidence, 4),
+        "level_db": round(level, 2) if math.isfinite(level) else None,
+    }
+
+
+def writer(write: Callable[[str], object], format: Format) -> Sink:
+    """A function that gives `write` one line for each estimate, after any header."""
+    header = [",".join(COLUMNS)] if format == "csv" else []
+
+    def put(estimate: Estimate) -> None:
+        values = record(estimate)
+        if header:
+            write(header.pop())
+        cells = ("" if value is None else str(value) for value in values.values())
+        write(",".join(cells) if format == "csv" else json.dumps(values))
+
+    return put
+
+
+def check_new(path: Path, option: str) -> None:
+    """Refuse to write over anything."""
+    if os.path.lexists(path):
+        raise UserError(f"{option} {path}: it exists, and is left as it is. Choose another name.")
+
+
+def log_format(path: Path) -> Format:
+    """The format that a new log's name asks for."""
+    check_new(path, "-o")
+    if path.suffix.lower() not in _SUFFIXES:
+        raise UserError(f"-o {path}: expected a name ending in .csv, or .jsonl for JSON lines.")
+    return _SUFFIXES[path.suffix.lower()]
+
+
+@contextmanager
+def open_log(path: Path, format: Format) -> Iterator[Sink]:
+    """A new file that gets each line at once, so that it is whole however the run ends."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("x", buffering=1, encoding="utf-8", newline="") as file:
+        try:
+            yield writer(lambda line: file.write(line + "\n"), format)
+        finally:
+            empty = file.tell() == 0
+            if empty:  # or it would stand in the way of the next try
+                file.close()
+                path.unlink()
