@@ -1,0 +1,115 @@
+"""``report``, ``submit`` and ``leaderboard``."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+_PATH = click.Path(path_type=Path)
+_folder = click.argument("folder", type=_PATH, default="leaderboard")
+
+
+@click.command()
+@click.argument("result", type=_PATH)
+@click.option("-o", "--output", type=_PATH, metavar="DIR", help="[default: RESULT/report]")
+@click.option("--model", metavar="MODEL", help="Run it again, for error against clip length.")
+@click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset, if it has moved or is gone.")
+@click.option("--device", default="cpu", show_default=True, help="For the model, such as cuda.")
+def report(**arguments: Any) -> None:
+    """Write a page and vector figures about one result.
+
+    RESULT is a folder that `evaluate -o` wrote. No model is run unless --model names it.
+    """
+    from sslbench.reports import result_page
+
+    click.echo(f"Wrote {result_page.report(**arguments)}, with SVG and PDF figures beside it.")
+
+
+@click.command()
+@click.argument("results", metavar="RESULT...", nargs=-1, required=True)
+@click.option("--to", type=_PATH, default="leaderboard", show_default=True, metavar="DIR")
+@click.option("--name", help="The entry's name.  [default: the model's]")
+@click.option("--authors", help="[default: git's user.name]")
+@click.option("--link", metavar="URL", help="To the paper or the code.")
+@click.option("--training-data", default="Not stated", help="All that the model learnt from.")
+@click.option("--hardware", help="What the model was timed on, such as 'Apple M2, one core'.")
+@click.option("--track", help="On a private board, a name for new data.  [default: the dataset's]")
+@click.option("--replace", is_flag=True, help="Replace your earlier result on the same track.")
+def submit(**arguments: Any) -> None:
+    """Check results and add them to a leaderboard.
+
+    Each RESULT is a folder that `evaluate -o` wrote. The official board takes only official
+    tracks. A new folder after --to becomes a private board, for any dataset.
+    """
+    from sslbench.leaderboard import entries
+
+    for folder in entries.submit(**arguments):
+        click.echo(f"Wrote {folder}")
+
+
+@click.group()
+def leaderboard() -> None:
+    """Check a leaderboard, or build its site."""
+
+
+@leaderboard.command()
+@_folder
+@click.option("--base", type=_PATH, metavar="DIR", help="The board before a submission.")
+def check(folder: Path, base: Path | None) -> None:
+    """Score every entry again from its predictions.
+
+    It needs no audio and runs no submitted code. With --base, it also fails if anything was done
+    besides adding entries and results.
+    """
+    from sslbench.leaderboard.check import check_leaderboard
+
+    checked = check_leaderboard(folder, base=base)
+    click.echo(
+        f"{folder} is sound. Entries: {len({each.slug for each in checked})}. Results re-scored: "
+        f"{len(checked)}, of which reproduced: {sum(bool(each.mark) for each in checked)}."
+    )
+
+
+@leaderboard.command()
+@_folder
+@click.option("-o", "--output", type=_PATH, default="site", show_default=True, metavar="DIR")
+def build(folder: Path, output: Path) -> None:
+    """Check the board, write its site and print the headline table."""
+    from sslbench.leaderboard import site
+
+    index = site.build_leaderboard(folder, output)
+    click.echo(index.with_name(site.HEADLINE).read_text(encoding="utf-8"), nl=False)
+    click.echo(f"Wrote {index}", err=True)
+
+
+@leaderboard.command()
+@click.argument("result", type=_PATH)
+@click.argument("model")
+@click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset of a private track.")
+@click.option("--device", default="cpu", show_default=True, help="For the model, such as cuda.")
+def reproduce(**arguments: Any) -> None:
+    """For maintainers: rerun a model, and mark its result.
+
+    RESULT is a folder BOARD/entries/ENTRY/TRACK. MODEL's code is run as it is, so read it first.
+    """
+    from sslbench.leaderboard.reproducing import reproduce_result
+
+    mark = reproduce_result(**arguments)
+    click.echo(
+        f"Marked {arguments['result']} as reproduced: {mark.agreement:.1%} of answers agree."
+    )
+
+
+@leaderboard.command()
+@click.argument("data", metavar="DIR_OR_RECIPE")
+@_folder
+@click.option("--version", type=click.IntRange(min=1), default=1, show_default=True)
+def freeze(**arguments: Any) -> None:
+    """For maintainers: make a test split a track.
+
+    A frozen version is never altered; changed data needs a higher --version.
+    """
+    from sslbench.leaderboard import freezing
+
+    track = freezing.freeze(**arguments)
+    click.echo(f"Version {track.record.version} of {track.name} is frozen in {track.folder}")

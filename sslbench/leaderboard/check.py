@@ -1,0 +1,146 @@
+"""Scoring every entry again from its predictions. No audio is read and no submitted code is run."""
+
+import filecmp
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from sslbench import tables
+from sslbench.errors import UserError, refuse
+from sslbench.leaderboard import board as boards
+from sslbench.leaderboard.board import Board, Track
+from sslbench.leaderboard.records import About, Claim, Mark, Marks, read_record, slug
+from sslbench.scoring.result import RESULT
+from sslbench.scoring.scores import Scores, score
+from sslbench.scoring.tallies import Columns
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """One entry's result on one track, with the scores that its predictions give."""
+
+    about: About
+    track: Track
+    claim: Claim
+    predictions: Columns
+    scores: Scores
+    mark: Mark | None
+
+    @property
+    def slug(self) -> str:
+        return slug(self.about.name)
+
+    @property
+    def status(self) -> str:
+        return "reproduced" if self.mark else "re-scored"
+
+
+def check_leaderboard(
+    folder: str | Path = boards.DEFAULT_FOLDER, *, base: str | Path | None = None
+) -> list[Checked]:
+    """Check a board and return its results. Raises one UserError that lists every fault.
+
+    Parameters
+    ----------
+    base : the board as it was before a submission, which may then have done nothing but add to
+        ``entries``.
+    """
+    board = boards.open_board(folder)
+    checked, problems = [], []
+    if base is not None:
+        problems += _overreach(board.folder, boards.open_board(base).folder)
+    marks = board.marks()
+    for entry in boards.contents(board.folder / boards.ENTRIES):
+        try:
+            about = read_about(entry)
+        except UserError as error:
+            problems.append(str(error))
+            continue
+        results = [path for path in boards.contents(entry) if path.name != boards.ABOUT]
+        problems += [f"{entry} holds no result. Submit one, or remove it."] * (not results)
+        for path in results:
+            try:
+                checked.append(check_result(board, about, path, marks))
+            except UserError as error:
+                problems.append(str(error))
+    lines = ["\n    ".join(map(tables.plain, problem.split("\n"))) for problem in problems]
+    refuse(f"{board.folder} fails its check", lines)
+    return checked
+
+
+def read_about(entry: Path) -> About:
+    """Who an entry's folder belongs to."""
+    if not entry.is_dir():
+        raise UserError(f"{entry} is a file; expected only entries' folders here. Remove it.")
+    about = read_record(About, entry / boards.ABOUT)
+    if slug(about.name) != entry.name:
+        raise UserError(f"{entry} holds {about.name!r}; rename the folder {slug(about.name)}.")
+    return about
+
+
+def check_result(board: Board, about: About, folder: Path, marks: Marks) -> Checked:
+    """Check the folder ``entries/ENTRY/TRACK``."""
+    track = board.tracks.get(folder.name)
+    if track is None or not folder.is_dir():
+        raise UserError(
+            f"{folder} is no result; expected a folder named after a track "
+            f"({', '.join(board.tracks)}). Remove it."
+        )
+    for path in boards.contents(folder):
+        if path.name not in (RESULT, track.predictions_file):
+            raise UserError(f"{path} is no part of a result. Remove it, and link to code instead.")
+    claim = read_record(Claim, folder / RESULT)
+    if (claim.track_version, claim.fingerprint) != (
+        track.record.version,
+        track.dataset.fingerprint,
+    ):
+        raise UserError(
+            f"{folder} is stale: it is for version {claim.track_version} of {track.name} "
+            f"({claim.fingerprint[:12]}), and the board has version {track.record.version} "
+            f"({track.dataset.fingerprint[:12]}). Evaluate and submit again, or remove it."
+        )
+    predictions = track.read_answers(folder)
+    scores = score(track.labels, track.dataset, predictions)
+    refuse_edits(folder, claim.metrics, scores.metrics)
+    mark = marks.results.get(f"{folder.parent.name}/{track.name}")
+    if mark and mark.sha256 != track.digest(folder):
+        mark = None
+    return Checked(about, track, claim, predictions, scores, mark)
+
+
+def refuse_edits(where: object, stated: Mapping[str, float], derived: Mapping[str, float]) -> None:
+    """Refuse scores that do not follow from the predictions."""
+    edits = [
+        f"{name} is stated as {stated.get(name, 'nothing')}, but the predictions give "
+        f"{derived.get(name, 'nothing')}"
+        for name in dict.fromkeys([*derived, *stated])
+        if not math.isclose(stated.get(name, math.nan), derived.get(name, math.nan), abs_tol=1e-9)
+    ]
+    if edits:
+        raise UserError(
+            f"{where}: {edits[0]}{f' ({len(edits)} scores differ)' * (len(edits) > 1)}. The scores "
+            "or the predictions were edited. Evaluate and submit again."
+        )
+
+
+def _overreach(folder: Path, base: Path) -> Iterator[str]:
+    """What a submission did besides adding files to ``entries``."""
+    before, after = _files(base), _files(folder)
+    for name in sorted(before | after):
+        if name not in before:
+            did = "" if name.parts[0] == boards.ENTRIES else "added"
+        elif name not in after:
+            did = "removed"
+        else:
+            did = "" if filecmp.cmp(base / name, folder / name, shallow=False) else "changed"
+        if did:
+            yield (
+                f"{folder / name} was {did}. A submission only adds files under {boards.ENTRIES}/; "
+                "anything else is for a maintainer to approve."
+            )
+
+
+def _files(folder: Path) -> set[Path]:
+    found = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
+    return {path for path in found if path.parts[0] != ".git"}

@@ -1,0 +1,220 @@
+"""Submitting: from results to entries on a board."""
+
+import logging
+import re
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from sslbench.errors import UserError, refuse
+from sslbench.leaderboard import board as boards
+from sslbench.leaderboard.board import Board, Track
+from sslbench.leaderboard.check import read_about, refuse_edits
+from sslbench.leaderboard.freezing import label_changes, write_track
+from sslbench.leaderboard.records import NOT_STATED, About, Claim, faults, slug, write_record
+from sslbench.scoring.result import RESULT, Result, load_result
+from sslbench.scoring.scores import score
+from sslbench.scoring.tracks import track_of, unofficial_note
+
+log = logging.getLogger(__name__)
+
+_ABSOLUTE = r"(?:[A-Za-z]:[\\/]|~?/|\\\\)"
+_FOLDERS = re.compile(rf"(?<![\w:/.]){_ABSOLUTE}(?:[^\s\\/'\"]+[\\/])+")
+
+
+@dataclass(frozen=True, eq=False)
+class _Draft:
+    """A result that has passed its checks and is ready to be written."""
+
+    result: Result
+    about: About
+    claim: Claim
+    folder: Path  # entries/ENTRY/TRACK
+
+
+def submit(
+    results: Iterable[str | Path | Result] | str | Path | Result,
+    to: str | Path = boards.DEFAULT_FOLDER,
+    *,
+    name: str | None = None,
+    authors: str | None = None,
+    link: str | None = None,
+    training_data: str = NOT_STATED,
+    hardware: str | None = None,
+    track: str | None = None,
+    replace: bool = False,
+) -> list[Path]:
+    """Check results and write them into a board. Returns their folders. One fault stops them all.
+
+    Parameters
+    ----------
+    results : folders that ``evaluate -o`` wrote, or what `evaluate` returned.
+    to : the official board, a private one, or a new or empty folder for a private one.
+    name : the entry's; by default each result's model name. An entry has one result a track.
+    authors : by default git's ``user.name``. Only the same authors can add to an entry.
+    hardware : what the model was timed on.
+    track : on a private board, the name for data that it lacks; by default the dataset's.
+    replace : replace the entry's earlier result on the same track.
+    """
+    given = [results] if isinstance(results, str | Path | Result) else list(results)
+    if not given:
+        raise UserError("Give at least one result: a folder that `sslbench evaluate -o` wrote.")
+    board = boards.open_board(to, may_be_new=True)
+    who = {"authors": _git_user() if authors is None else authors, "link": link or None}
+    how = {"training_data": training_data, "hardware": hardware or None}
+    drafts: list[_Draft] = []
+    problems = []
+    for each in given:
+        try:
+            result = load_result(each)
+            about = About.model_validate(
+                {"name": result.model.name if name is None else name} | who
+            )
+            place = _track_name(board, result, track, drafts)
+            folder = board.folder / boards.ENTRIES / slug(about.name) / place
+            claim = _claim(result, board.tracks.get(place), how)
+            draft = _Draft(result, _owner(folder.parent, about, replace), claim, folder)
+            _check_place(draft, board.tracks.get(place), drafts, replace)
+            drafts.append(draft)
+        except ValidationError as error:
+            problems.append(faults(error))
+        except UserError as error:
+            problems.append(str(error))
+    refuse("Nothing was submitted", list(dict.fromkeys(problems)))
+
+    if not (board.folder / boards.SETTINGS).exists():
+        log.info("Starting a private board in %s. The official one is in the repository.", to)
+    tracks = dict(board.tracks)
+    for draft in drafts:
+        result, place = draft.result, draft.folder.name
+        if place not in tracks:
+            version = draft.claim.track_version
+            tracks[place] = write_track(board, place, result.dataset, result.labels, version)
+        write_record(draft.folder.parent / boards.ABOUT, draft.about)
+        tracks[place].write_answers(draft.folder, result.predictions)
+        write_record(draft.folder / RESULT, draft.claim)
+    if board.settings.official and training_data == NOT_STATED:
+        log.info("Readers need to know what a model learnt from: add --training-data TEXT.")
+    return [draft.folder for draft in drafts]
+
+
+def _git_user() -> str:
+    try:
+        told = subprocess.run(["git", "config", "user.name"], capture_output=True, check=False)
+    except OSError:
+        return NOT_STATED
+    return told.stdout.decode(errors="replace").strip() or NOT_STATED
+
+
+def _where(result: Result) -> object:
+    return result.folder or result.model.name
+
+
+def _track_name(board: Board, result: Result, asked: str | None, drafts: list[_Draft]) -> str:
+    """The track that holds the result's very data, or the name of one to start."""
+    data = result.dataset
+    known = {draft.folder.name: draft.result.dataset for draft in drafts}
+    known |= {name: track.dataset for name, track in board.tracks.items()}
+    for name, other in known.items():
+        if other.identity() == data.identity():
+            if asked and slug(asked) != name:
+                raise UserError(f"{_where(result)} belongs to the track {name}; leave out --track.")
+            return name
+    if board.settings.official:
+        raise UserError(
+            f"{_where(result)} was scored on the {data.split} split of {data.name!r} (fingerprint "
+            f"{data.fingerprint[:12]}), which is not the current version of an official track. "
+            f"Evaluate with --data and one of {', '.join(board.tracks)}, and no --set or --split; "
+            "or start a private board with --to NEW_FOLDER."
+        )
+    name = slug((asked or data.name + f" {data.split}" * (data.split != "test"))[:80])
+    if name in known:
+        raise UserError(
+            f"{_where(result)} was scored on another version of the data (fingerprint "
+            f"{data.fingerprint[:12]}) than the track {name} ({known[name].fingerprint[:12]}), so "
+            "they cannot be ranked together. Give it a table of its own with --track NAME."
+        )
+    return name
+
+
+def _claim(result: Result, track: Track | None, how: dict[str, Any]) -> Claim:
+    """The record to publish, with scores from the board's own labels."""
+    data = result.dataset
+    scores = score(result.labels, data, result.predictions)
+    refuse_edits(_where(result), result.metrics, scores.metrics)
+    general = {*scores.notes, unofficial_note(data.name, data.split)}
+    if track:
+        if changes := label_changes(track.labels, result.labels):
+            raise UserError(
+                f"{_where(result)} was scored against other labels than those of {track.name}: "
+                f"{'; '.join(changes)}. Make the dataset again, and evaluate again."
+            )
+        scores = score(track.labels, track.dataset, result.predictions)
+    notes = [n for n in result.notes if n not in general and n != unofficial_note("", "")]
+    return Claim(
+        track_version=track.record.version if track else track_of(data.fingerprint)[1] or 1,
+        fingerprint=data.fingerprint,
+        metrics=scores.metrics,
+        model=_without_paths(result.model.model_dump()),
+        notes=_without_paths(notes),
+        versions=result.versions,
+        **how,
+    )
+
+
+def _without_paths(value: Any) -> Any:
+    """`value` with the folders of each absolute path replaced by "..."."""
+    if isinstance(value, dict):
+        return {key: _without_paths(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_without_paths(each) for each in value]
+    if not isinstance(value, str):
+        return value
+    if re.match(_ABSOLUTE, value):
+        return f".../{PureWindowsPath(value).name}"  # it splits at both kinds of slash
+    return _FOLDERS.sub(".../", value)
+
+
+def _owner(entry: Path, about: About, replace: bool) -> About:
+    """What ``entry.json`` is to say. Refuses an entry that is someone else's."""
+    if not boards.contents(entry):
+        return about
+    old = read_about(entry)
+    if (old.name, old.authors) != (about.name, about.authors):
+        raise UserError(
+            f"{entry} holds {old.name!r} by {old.authors!r}, and this is {about.name!r} by "
+            f"{about.authors!r}. Choose another --name or, if it is yours, give the same name and "
+            "--authors."
+        )
+    if old.link and about.link not in (None, old.link) and not replace:
+        raise UserError(f"{entry} links to {old.link}. Add --replace to change that.")
+    return about if about.link else old
+
+
+def _check_place(draft: _Draft, track: Track | None, drafts: list[_Draft], replace: bool) -> None:
+    for other in drafts:
+        alike = other.folder.parent == draft.folder.parent and other.about != draft.about
+        if alike or other.folder == draft.folder:
+            raise UserError(
+                f"{_where(other.result)} and {_where(draft.result)} would both be "
+                f"{draft.about.name!r}. Submit them one at a time, each with its own --name."
+            )
+    if replace or track is None or not (draft.folder / RESULT).exists():
+        return
+    try:
+        old, new = track.read_answers(draft.folder), draft.result.predictions
+    except UserError:
+        old, new = {}, draft.result.predictions
+    if not all(
+        name in old and np.array_equal(old[name], new[name], equal_nan=True)
+        for name in {"azimuth_deg", "frame_azimuth_deg"} & set(new)
+    ):
+        raise UserError(
+            f"{draft.folder} already holds other predictions. Add --replace if they are yours and "
+            "should go, or choose another --name."
+        )

@@ -1,0 +1,89 @@
+"""A maintainer's rerun of an entry's model."""
+
+import datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sslbench.errors import UserError
+from sslbench.evaluation import evaluate
+from sslbench.leaderboard import board as boards
+from sslbench.leaderboard.check import check_result, read_about
+from sslbench.leaderboard.records import Mark, Marks, write_record
+from sslbench.metrics import direction, tracking
+from sslbench.scoring.model import ModelSource, model_file
+from sslbench.scoring.scores import score
+from sslbench.scoring.tallies import METRICS, Columns
+
+# Another processor rounds differently, which now and then tips a close call between two peaks.
+SAME_DEG, LEAST_AGREEMENT = 0.5, 0.99
+SCORE_SHARE, SCORE_DEG = 0.01, 0.01
+
+
+def reproduce_result(
+    result: str | Path, model: ModelSource, *, data: Any = None, device: str = "cpu"
+) -> Mark:
+    """Run `model`, and mark the result as reproduced if it gives the same answers.
+
+    This runs the model's code, with the options that the entry states.
+
+    Parameters
+    ----------
+    result : a board's folder ``entries/ENTRY/TRACK``.
+    data : the track's dataset or recipe; by default the built-in recipe of its name.
+    """
+    folder = Path(result).expanduser().resolve()
+    if not folder.is_dir() or folder.parent.parent.name != boards.ENTRIES:
+        raise UserError(f"{result} is no result on a board; expected BOARD/entries/ENTRY/TRACK.")
+    board = boards.open_board(folder.parents[2])
+    entry = check_result(board, read_about(folder.parent), folder, board.marks())
+    track, stated = entry.track, entry.claim.model
+    digest = track.digest(folder)
+    if not callable(model):
+        model_file(model)  # a sheet of predictions would reproduce itself
+    if data is None and not track.official:
+        raise UserError(f"{track.name} is a private track; name its dataset with --data.")
+    rerun = evaluate(
+        model,
+        track.dataset.name if data is None else data,
+        split=track.dataset.split,
+        options=stated.options,
+        window_s=stated.window_s,
+        device=device,
+    )
+    if rerun.dataset.identity() != track.dataset.identity():
+        raise UserError(f"{data} is not the data of the track {track.name}. Give another --data.")
+
+    name = entry.scores.headline
+    claimed = entry.scores.metrics[name]
+    found = score(track.labels, track.dataset, rerun.predictions).metrics[name]
+    agreement = _agreement(entry.predictions, rerun.predictions)
+    if agreement < LEAST_AGREEMENT or abs(found - claimed) > max(SCORE_SHARE * claimed, SCORE_DEG):
+        raise UserError(
+            f"{result} was NOT reproduced: {agreement:.1%} of the answers agree within "
+            f"{SAME_DEG}°, and {METRICS[name].title} is {found:.2f}° against the entry's "
+            f"{claimed:.2f}°. Expected {LEAST_AGREEMENT:.0%}, and a score within {SCORE_SHARE:.0%}."
+            + " The model's files are not those that the entry states."
+            * (rerun.model.files != stated.files)
+        )
+    mark = Mark(
+        sha256=digest,
+        date=datetime.date.today().isoformat(),
+        device=device,
+        agreement=agreement,
+        score=found,
+        same_files=bool(stated.files) and rerun.model.files == stated.files,
+    )
+    marks = board.marks().results | {f"{entry.slug}/{track.name}": mark}
+    write_record(board.folder / boards.MARKS, Marks(results=dict(sorted(marks.items()))))
+    return mark
+
+
+def _agreement(one: Columns, other: Columns) -> float:
+    """The share of clips, or of frames, in which two runs answer alike."""
+    if "azimuth_deg" in one:
+        gaps = direction.error_deg(one["azimuth_deg"], other["azimuth_deg"])
+    else:
+        gaps = tracking.ospa_deg(one["frame_azimuth_deg"], other["frame_azimuth_deg"])
+    return float(np.mean(gaps <= SAME_DEG))

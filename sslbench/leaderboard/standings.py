@@ -1,0 +1,182 @@
+"""Checked results in ranked tables, and those tables as files to download."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sslbench import __version__, tables
+from sslbench.leaderboard.board import Board, Track
+from sslbench.leaderboard.check import Checked
+from sslbench.reports.result_page import noise_parts
+from sslbench.scoring.ranking import rank
+from sslbench.scoring.scores import Row
+from sslbench.scoring.tallies import METRICS, headline
+
+_BESIDE = (
+    *("median_deg", "accuracy_5deg", "accuracy_nearest", "front_back_rate"),
+    *("localisation_error_deg", "localisation_recall", "f_score_20deg"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One row of a track's table."""
+
+    result: Checked
+    rank: int
+    shared: bool  # another row has the same rank
+    ties: list[Checked]  # the results that the data cannot tell from this one
+    breakdowns: dict[str, list[Row]]  # the scores' own, after the clean and the noisy part
+
+    @property
+    def value(self) -> float:
+        return self.result.scores.metrics[self.result.scores.headline]
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.result.scores.intervals[self.result.scores.headline]
+
+    @property
+    def rank_text(self) -> str:
+        return f"{self.rank}{'=' * self.shared}"
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """A track's results, best first."""
+
+    track: Track
+    places: list[Place]
+
+    @property
+    def headline(self) -> str:
+        return headline(self.track.dataset)
+
+    @property
+    def beside(self) -> list[str]:
+        """The other metrics that its table has room for."""
+        found = {name for place in self.places for name in place.result.scores.metrics}
+        # In front of the head there is no back to be confused with.
+        found -= {"front_back_rate"} if self.track.dataset.field_of_view == "front" else set()
+        return [name for name in _BESIDE if name in found]
+
+    def place_of(self, slug: str) -> Place | None:
+        return next((place for place in self.places if place.result.slug == slug), None)
+
+
+def standings(board: Board, checked: Sequence[Checked]) -> list[Standings]:
+    """Rank each track's results. Statistical ties share a rank."""
+    ranked = []
+    for track in board.tracks.values():
+        results = [each for each in checked if each.track.name == track.name]
+        ranking = rank(track.labels, track.dataset, [each.predictions for each in results])
+        ties = {frozenset((d.better, d.worse)) for d in ranking.differences if not d.significant}
+        places = []
+        for n in ranking.order:
+            parts = noise_parts(track.labels, track.dataset, results[n].predictions)
+            places.append(
+                Place(
+                    results[n],
+                    ranking.ranks[n],
+                    shared=ranking.ranks.count(ranking.ranks[n]) > 1,
+                    ties=[results[other] for other in ranking.order if {n, other} in ties],
+                    breakdowns=({"part": parts} if parts else {}) | results[n].scores.breakdowns,
+                )
+            )
+        ranked.append(Standings(track, places))
+    return ranked
+
+
+def entry_order(ranked: Sequence[Standings]) -> list[Checked]:
+    """One result of each entry: those of the first track as ranked, then the next one's others."""
+    first: dict[str, Checked] = {}
+    for table in ranked:
+        for place in table.places:
+            first.setdefault(place.result.slug, place.result)
+    return list(first.values())
+
+
+def headline_table(ranked: Sequence[Standings]) -> str:
+    """Each entry's headline score on each track, as Markdown."""
+    headers = ["Entry", *(f"{t.track.name}: {METRICS[t.headline].heading}" for t in ranked)]
+    rows = []
+    for entry in entry_order(ranked):
+        places = [(table.place_of(entry.slug), METRICS[table.headline]) for table in ranked]
+        cells = [
+            p and f"{m.show(p.value)} {m.show_interval(p.interval)}".strip() for p, m in places
+        ]
+        rows.append([entry.about.name, *cells])
+    return tables.render(headers, rows, "markdown") + "\n"
+
+
+def as_latex(table: Standings) -> str:
+    """A track's table for a paper."""
+    main, others = METRICS[table.headline], table.beside
+    headers = [
+        "Rank",
+        "Entry",
+        main.heading,
+        "95 % interval",
+        *(METRICS[n].heading for n in others),
+    ]
+    rows = [
+        [place.rank, place.result.about.name, main.show(place.value)]
+        + [main.show_interval(place.interval)]
+        + [METRICS[name].show(scores[name]) if name in scores else None for name in others]
+        for place in table.places
+        for scores in [place.result.scores.metrics]
+    ]
+    return tables.render(headers, rows, "latex") + "\n"
+
+
+def as_csv(ranked: Sequence[Standings]) -> str:
+    """A row for each result, with every metric and the ends of its interval."""
+    found = {name for t in ranked for place in t.places for name in place.result.scores.metrics}
+    names = [name for name in METRICS if name in found]
+    headers = ["track", "version", "rank", "name", "authors", "link", "training_data", "status"]
+    headers += ["parameters", "seconds_per_audio_s", "device", "hardware"]
+    headers += [name + end for name in names for end in ("", "_low", "_high")]
+    rows = []
+    for table in ranked:
+        for place in table.places:
+            result, model, scores = place.result, place.result.claim.model, place.result.scores
+            row: list[Any] = [table.track.name, table.track.record.version, place.rank]
+            row += [result.about.name, result.about.authors, result.about.link]
+            row += [result.claim.training_data, result.status, model.parameters]
+            row += [model.seconds_per_audio_s, model.device, result.claim.hardware]
+            for name in names:
+                row += [scores.metrics.get(name), *(scores.intervals.get(name) or (None, None))]
+            rows.append(row)
+    return tables.render(headers, rows, "csv") + "\n"
+
+
+def as_json(board: Board, ranked: Sequence[Standings]) -> str:
+    """Everything that the site shows."""
+    tracks = [
+        {
+            "name": table.track.name,
+            "version": table.track.record.version,
+            "official": table.track.official,
+            "headline": table.headline,
+            "dataset": table.track.dataset.model_dump(exclude={"location", "recipe"}),
+            "results": [_as_dict(place) for place in table.places],
+        }
+        for table in ranked
+    ]
+    whole = {"title": board.settings.title, "sslbench_version": __version__, "tracks": tracks}
+    return json.dumps(whole, ensure_ascii=False) + "\n"
+
+
+def _as_dict(place: Place) -> dict[str, Any]:
+    result = place.result
+    return {
+        **result.about.model_dump(),
+        "rank": place.rank,
+        "tied_with": [other.about.name for other in place.ties],
+        "status": result.status,
+        "reproduced": result.mark and result.mark.model_dump(),
+        **result.claim.model_dump(exclude={"track_version", "fingerprint"}),
+        **result.scores.model_dump(include={"metrics", "intervals", "uncertainty"}),
+        "breakdowns": {k: [row.model_dump() for row in v] for k, v in place.breakdowns.items()},
+    }

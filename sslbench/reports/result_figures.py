@@ -1,0 +1,165 @@
+"""The plots of one result. Each function draws on an empty figure."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sslbench import angles
+from sslbench.reports.pages import COLOURS
+from sslbench.scoring.result import Result
+from sslbench.scoring.scores import Row
+from sslbench.scoring.tallies import METRICS, active_azimuths, fold_axis
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_BIN_DEG, _MOST_POSITIONS, _MOST_TICKS = 10, 72, 12
+_SOURCE_COLOURS = (COLOURS[4], COLOURS[1], COLOURS[2], COLOURS[3])
+
+
+def polar(drawing: "Figure", result: Result, errors_deg: np.ndarray) -> None:
+    """The mean of each clip's error, by true direction, seen from above with the front up."""
+    from matplotlib.ticker import MaxNLocator
+
+    truth = result.labels["azimuth_deg"]
+    centres, index, width_deg = _bins(result, truth, None)
+    counts = np.bincount(index, minlength=len(centres))
+    means = np.bincount(index, errors_deg, len(centres))[counts > 0] / counts[counts > 0]
+    axes: Any = drawing.add_subplot(projection="polar")
+    axes.set_theta_zero_location("N")
+    axes.bar(np.radians(centres[counts > 0]), means, np.radians(0.85 * width_deg), alpha=0.85)
+    reach = 90 if angles.is_frontal(truth) else 180
+    ticks = np.arange(-reach + 30 * (reach == 180), reach + 1, 30)
+    axes.set_thetagrids(ticks, [f"{tick}°".replace("-", "−") for tick in ticks])
+    reach = min(180, reach + width_deg / 2)
+    axes.set_thetalim(np.radians(-reach), np.radians(reach))
+    axes.set_ylim(0, 1.08 * means.max() or 1)
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="lower"))
+    axes.yaxis.set_major_formatter("{x:g}°")
+    axes.set_rlabel_position(15)
+    axes.set_axisbelow(False)
+    axes.grid(color="#8894a3", alpha=0.35)
+    axes.spines[:].set_color("#c4cad2")
+
+
+def confusion(drawing: "Figure", result: Result) -> None:
+    """Where the answers for each true direction fell, as a share of that direction's clips."""
+    from matplotlib.colors import PowerNorm
+
+    axis = fold_axis(result.dataset)
+    both = np.stack([result.labels["azimuth_deg"], result.predictions["azimuth_deg"]])
+    centres, (truth, answer), _ = _bins(result, both, axis)
+    counts = np.zeros((len(centres),) * 2)
+    np.add.at(counts, (answer, truth), 1)
+    shares = 100 * counts / np.maximum(counts.sum(axis=0), 1)
+    axes, places = drawing.subplots(), np.arange(len(centres))
+    edges = np.arange(len(centres) + 1) - 0.5
+    # The square root keeps rare confusions visible beside the diagonal.
+    mesh = axes.pcolormesh(
+        edges, edges, np.ma.masked_equal(shares, 0), cmap="Blues", norm=PowerNorm(0.5, 0, 100)
+    )
+    bar = drawing.colorbar(mesh, label="Share of the direction's clips (%)", shrink=0.8)
+    bar.set_ticks([0, 5, 20, 50, 100])
+    if bar.solids:
+        bar.solids.set(rasterized=False, edgecolor="face")
+    if len(centres) <= _MOST_TICKS:
+        ticks, values = places, centres
+    else:
+        values = np.arange(-180, 181, 90 if np.ptp(centres) > 200 else 45)
+        values = values[(values >= centres[0]) & (values <= centres[-1])]
+        ticks = np.interp(values, centres, places)
+    texts = [f"{value:.0f}".replace("-", "−") for value in values]
+    axes.set_xticks(ticks, texts, fontsize=7.5)
+    axes.set_yticks(ticks, texts, fontsize=7.5)
+    axes.set(xlabel="True azimuth (°)", ylabel="Answer (°)", aspect="equal")
+    axes.grid(False)
+
+
+def _bins(
+    result: Result, azimuth_deg: np.ndarray, axis_deg: float | None
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The dataset's positions or else 10° sectors, each azimuth's nearest one, and their width."""
+    positions = result.dataset.azimuths_deg or []
+    centres = np.array(positions)
+    if not 1 < len(positions) <= _MOST_POSITIONS:
+        centres = np.arange(-180 + _BIN_DEG / 2, 180, _BIN_DEG)
+        if angles.is_frontal(azimuth_deg):
+            centres = centres[np.abs(centres) < 90]
+    if axis_deg is not None:
+        centres, azimuth_deg = angles.fold(centres, axis_deg), angles.fold(azimuth_deg, axis_deg)
+    centres = np.unique(centres.round(4))
+    ring = np.concatenate([centres[-1:] - 360, centres, centres[:1] + 360])
+    index = (np.searchsorted((ring[1:] + ring[:-1]) / 2, azimuth_deg) - 1) % len(centres)
+    return centres, index, min(float(np.diff(ring).min()), 30.0)
+
+
+def against(drawing: "Figure", rows: Sequence[Row], metric: str, title: str) -> "Axes":
+    """The headline metric and its interval in each part of a breakdown.
+
+    Parts with a number are joined by a line. The others, such as "clean", stand to their right.
+    """
+    axes = drawing.subplots()
+    numbers = [row.value for row in rows if row.value is not None]
+    named = [row for row in rows if row.value is None]
+    rows = [row for row in rows if row.value is not None] + named
+    step = (np.ptp(numbers) / (len(numbers) - 1)) if len(numbers) > 1 else 1.0
+    x = np.append(numbers, max(numbers, default=0) + 1.25 * step * np.arange(1, len(named) + 1))
+    y = np.array([row.metrics[metric] for row in rows])
+    ends = np.array([row.interval or (value, value) for row, value in zip(rows, y, strict=True)])
+    axes.errorbar(x, y, np.abs(ends.T - y), fmt="o", markersize=4.5, capsize=3, linewidth=1)
+    axes.plot(x[: len(numbers)], y[: len(numbers)], color=COLOURS[0])
+    if named:
+        texts = [f"{n:g}" for n in numbers] + [row.label[:18] for row in named]
+        crowded = sum(map(len, texts)) > 45
+        axes.set_xticks(x, texts, rotation=45 * crowded, ha="right" if crowded else "center")
+        axes.set_xlim(x[0] - step / 2, x[-1] + step / 2)
+    axes.set(xlabel=title, ylabel=METRICS[metric].heading, ylim=(0, 1.08 * ends.max() or 1))
+    return axes
+
+
+def against_length(drawing: "Figure", rows: Sequence[Row], metric: str) -> None:
+    """`against`, with each halving of the clips a step of the same size."""
+    axes = against(drawing, rows, metric, "Clip length (s)")
+    axes.set_xscale("log")
+    axes.set_xticks([row.value or 0 for row in rows], [row.label for row in rows])
+    axes.minorticks_off()
+
+
+def cumulative(drawing: "Figure", errors_deg: np.ndarray) -> None:
+    """The share of clips within each tolerance, from 0.5° to 180°."""
+    tolerances = np.geomspace(0.5, 180, 300)
+    within = 100 * np.searchsorted(np.sort(errors_deg), tolerances, "right") / len(errors_deg)
+    axes, ticks = drawing.subplots(), [1, 2, 5, 10, 20, 45, 90, 180]
+    axes.semilogx(tolerances, within)
+    axes.fill_between(tolerances, within, alpha=0.12)
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.minorticks_off()
+    axes.set(xlabel="Tolerance (°)", ylabel="Clips within it (%)", xlim=(0.5, 180), ylim=(0, 101))
+
+
+def tracks(drawing: "Figure", result: Result, clip: int) -> None:
+    """One clip's true directions, bold while a source sounds, under the model's answers."""
+    truth, active = result.labels["frame_azimuth_deg"][clip], result.labels["frame_active"][clip]
+    truth_heard = active_azimuths({"frame_azimuth_deg": truth, "frame_active": active})
+    answers = result.predictions["frame_azimuth_deg"][clip]
+    if (axis := fold_axis(result.dataset)) is not None:
+        truth, truth_heard, answers = (angles.fold(a, axis) for a in (truth, truth_heard, answers))
+    time_s = (np.arange(len(truth)) + 0.5) * (result.dataset.frame_s or 0)
+    axes = drawing.subplots()
+    for source in np.flatnonzero(np.isfinite(truth).any(axis=0)):
+        colour = _SOURCE_COLOURS[source % len(_SOURCE_COLOURS)]
+        # A gap where a source passes behind the head, in place of a line across the plot.
+        wraps = np.flatnonzero(np.abs(np.diff(truth[:, source])) > 180) + 1
+        times, path = (np.insert(a, wraps, np.nan) for a in (time_s, truth[:, source]))
+        axes.plot(times, path, color=colour, linewidth=0.8)
+        heard = truth_heard[:, source]
+        axes.plot(time_s, heard, "o", color=colour, markersize=6.5, label=f"Source {source + 1}")
+    every = np.repeat(time_s, answers.shape[1])
+    axes.plot(every, answers.ravel(), "x", color="#1c2430", markersize=3.5, label="Answers")
+    reach = 90 if result.dataset.field_of_view == "front" else 180
+    reach = 180 if np.nanmax(np.abs(answers), initial=0) > reach else reach
+    axes.set(xlabel="Time (s)", ylabel="Azimuth (°)", ylim=(-1.05 * reach, 1.05 * reach))
+    axes.set(yticks=np.linspace(-reach, reach, 5), xlim=(0, time_s[-1] + time_s[0]))
+    drawing.legend(loc="outside upper center", ncols=5, handletextpad=0, columnspacing=0.8)

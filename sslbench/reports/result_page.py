@@ -1,0 +1,216 @@
+"""The report on one result: a page that stands alone, and its figures as SVG and PDF."""
+
+import io
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+
+from sslbench.dataset.manifest import Description
+from sslbench.dataset.reader import StoredSplit, open_dataset
+from sslbench.errors import UserError
+from sslbench.making.cache import dataset_for
+from sslbench.reports import crops, pages, result_figures
+from sslbench.reports.folder import check_folder, write_folder
+from sslbench.reports.methods import methods
+from sslbench.scoring.comparison import compare
+from sslbench.scoring.model import ModelSource, model_file
+from sslbench.scoring.result import Result
+from sslbench.scoring.scores import Row, score
+from sslbench.scoring.summary import CONDITIONS, data_title
+from sslbench.scoring.tallies import METRICS, Columns, tallies
+
+log = logging.getLogger(__name__)
+
+PAGE = "index.html"
+_WORST, _PLAYER_S, _MOST_POINTS = 6, 10.0, 24
+_SHOWN_TRACKS = {
+    "best": 0.0,
+    "better": 0.25,
+    "median": 0.5,
+    "worse": 0.75,
+    "bad": 0.9,
+    "worst": 1.0,
+}
+
+
+class Plot(NamedTuple):
+    """A figure, inline for the page and as the two files ``figures/NAME.*``."""
+
+    name: str
+    caption: str
+    inline: Markup
+    pdf: bytes
+
+
+def report(
+    result: str | Path | Result,
+    output: str | Path | None = None,
+    *,
+    model: ModelSource | None = None,
+    data: Any = None,
+    device: str = "cpu",
+) -> Path:
+    """Write a result's report, and return the page's path.
+
+    Parameters
+    ----------
+    result : a folder that ``evaluate -o`` wrote, or what `evaluate` returned.
+    output : a new folder or an earlier report; by default ``report`` in the result's folder.
+    model : the model that gave the result. Only if it is named is any model's code run, on shorter
+        crops, for the figure of error against clip length.
+    data : the dataset's folder or recipe, if it is no longer where it was. Without the dataset
+        the page has no clips to listen to.
+    """
+    result = compare(result).results[0]  # scored again from its predictions
+    if output is None and result.folder is None:
+        raise UserError("The result was not saved, so the report needs a folder: give `output`.")
+    folder = Path(output or (result.folder or Path()) / "report").expanduser()
+    check_folder(folder, "report")
+    by_frame = result.dataset.frame_s is not None
+    if model is not None and by_frame:
+        raise UserError(
+            f"{result.dataset.name} is scored frame by frame, so it has no error against clip "
+            "length. Leave out --model, and vary `sslbench evaluate --window-s` instead."
+        )
+    if model is not None and not callable(model):
+        model_file(model)
+    stored = _dataset(result, data)
+    if model is not None and stored is None:
+        raise UserError("--model needs the dataset. Name its folder or its recipe with --data.")
+    sweep = crops.sweep(result, stored, model, device) if stored and model is not None else None
+
+    tally = tallies(result.labels, result.dataset, result.predictions)[result.headline]
+    errors_deg = tally.top / tally.bottom
+    plots = list(_plots(result, errors_deg, sweep))
+    tracks = list(_tracks(result, errors_deg)) if by_frame else []
+    page = pages.render(
+        "result.html",
+        result=result,
+        title=data_title(result),
+        metrics=METRICS,
+        conditions=CONDITIONS,
+        parts=noise_parts(result.labels, result.dataset, result.predictions),
+        plots=plots,
+        tracks=tracks,
+        sweep=sweep,
+        worst=list(_worst(result, errors_deg, stored)),
+        methods=methods(result),
+    )
+    files: dict[str, str | bytes] = {PAGE: page, "methods.txt": methods(result) + "\n"}
+    for plot in plots + tracks:
+        files |= {f"figures/{plot.name}.svg": plot.inline, f"figures/{plot.name}.pdf": plot.pdf}
+    write_folder(folder, "report", files)
+    return folder / PAGE
+
+
+def noise_parts(labels: Columns, description: Description, predictions: Columns) -> list[Row]:
+    """The scores of the clean and of the noisy clips, if there are both. Columns are aligned."""
+    snr_db, rows = labels.get("snr_db", np.zeros(0)), []
+    parts = {"clean": snr_db == np.inf, "noisy": np.isfinite(snr_db)}
+    for name, among in parts.items() if all(map(np.any, parts.values())) else ():
+        truth, answers = ({k: v[among] for k, v in c.items()} for c in (labels, predictions))
+        scores = score(truth, description, answers)
+        interval, clips = scores.intervals[scores.headline], int(among.sum())
+        rows.append(
+            Row(label=name, value=None, clips=clips, metrics=scores.metrics, interval=interval)
+        )
+    return rows
+
+
+def _dataset(result: Result, data: Any) -> StoredSplit | None:
+    """The split that was scored. Only data that the user names must be there."""
+    about = result.dataset
+    try:
+        folder = about.location if data is None else dataset_for(data, about.split)
+        stored = open_dataset(folder, about.split)
+        if stored.manifest.splits[about.split].fingerprint != about.fingerprint:
+            raise UserError(
+                f"{data or folder} is not the data that was scored ({data_title(result)}, "
+                f"fingerprint {about.fingerprint[:12]}). Give --data that dataset or its recipe."
+            )
+    except UserError:
+        if data is not None:
+            raise
+        log.info("%s no longer holds the dataset; --data brings back the audio.", about.location)
+        return None
+    return stored
+
+
+def _plot(name: str, caption: str, draw: Callable[..., Any], *values: Any) -> Plot:
+    from matplotlib import rc_context
+
+    with pages.figure(4.2, 3.3) as drawing, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # SVG uses the browser's own fonts
+        draw(drawing, *values)
+        inline, pdf = pages.svg(drawing, caption), io.BytesIO()
+        drawing.set_layout_engine("none")  # it is laid out already
+        with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3 fonts
+            drawing.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return Plot(name, caption, inline, pdf.getvalue())
+
+
+def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) -> Iterator[Plot]:
+    metric, about = result.headline, result.dataset
+    if about.frame_s is None:
+        caption = "Mean error by true direction, from above: the front is up, the left is left."
+        yield _plot("polar", caption, result_figures.polar, result, errors_deg)
+        caption = (
+            "Confusion matrix. Answers go to the nearest position or sector"
+            + ", with front and back folded together" * (about.field_of_view == "lateral")
+            + "."
+        )
+        yield _plot("confusion", caption, result_figures.confusion, result)
+        caption = "The share of clips that are answered within each tolerance."
+        yield _plot("tolerance", caption, result_figures.cumulative, errors_deg)
+    for name, noun in [("snr_db", "SNR"), ("rt60_s", "RT60"), ("kind", "the kind of sound")]:
+        if 0 < len(rows := result.breakdowns.get(name, [])) <= _MOST_POINTS:
+            caption = f"Error against {noun}, with 95 % intervals."
+            draw = partial(result_figures.against, metric=metric, title=CONDITIONS[name])
+            yield _plot(name.partition("_")[0], caption, draw, rows)
+    if sweep and len(sweep.rows) > 1:
+        caption = (
+            "Error against clip length. Each crop holds the clearest onset, so it has direct "
+            "sound, and is kinder than a crop at a random moment."
+        )
+        yield _plot("length", caption, result_figures.against_length, sweep.rows, metric)
+
+
+def _tracks(result: Result, errors_deg: np.ndarray) -> Iterator[Plot]:
+    """Clips from across the range of errors, so that the picture neither flatters nor maligns."""
+    order = np.argsort(errors_deg, kind="stable")
+    places = {round(share * (len(order) - 1)): name for name, share in _SHOWN_TRACKS.items()}
+    for place, name in places.items():
+        clip = int(order[place])
+        caption = (
+            f"{result.labels['clip_id'][clip]}: OSPA {errors_deg[clip]:.1f}°, ranked {place + 1:,} "
+            f"of {len(order):,} clips."
+        )
+        yield _plot(f"tracks-{name}", caption, result_figures.tracks, result, clip)
+
+
+def _worst(
+    result: Result, errors_deg: np.ndarray, stored: StoredSplit | None
+) -> Iterator[dict[str, Any]]:
+    labels, rate = result.labels, result.dataset.sample_rate
+    for clip in np.argsort(-errors_deg, kind="stable")[:_WORST]:
+        clip_id, player = str(labels["clip_id"][clip]), None
+        if stored:
+            audio = stored.read(np.flatnonzero(stored.labels["clip_id"] == clip_id))[0]
+            player = pages.audio_tag(audio[:, : round(_PLAYER_S * rate)], rate, clip_id)
+        facts = [str(labels[name][clip]) for name in ("kind",) if name in labels]
+        facts += [
+            text.format(labels[name][clip])
+            for name, text in [("snr_db", "SNR {:z.0f} dB"), ("rt60_s", "RT60 {:.2f} s")]
+            if name in labels and np.isfinite(labels[name][clip])
+        ]
+        verdict = f"OSPA {errors_deg[clip]:.1f}°"
+        if result.dataset.frame_s is None:
+            truth, answer = labels["azimuth_deg"][clip], result.predictions["azimuth_deg"][clip]
+            verdict = f"{errors_deg[clip]:.0f}° off: truth {truth:z.0f}°, answer {answer:z.0f}°"
+        yield {"verdict": verdict, "facts": [clip_id, *filter(None, facts)], "player": player}
