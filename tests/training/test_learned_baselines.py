@@ -7,13 +7,13 @@ import torch
 
 from sslbench import UserError, angles, load_recipe, open_dataset, seeds, train
 from sslbench.making.cache import dataset_for
-from sslbench.scoring.model import load_model
+from sslbench.scoring.model import load_model, model_file
 from sslbench.scoring.setup import Setup
 from sslbench.sounds.audio import resample
 from sslbench.training import atr, folder, thesis
 from sslbench.training.hook import Task
 from sslbench.training.sources import describe, open_sources
-from sslbench.training.weights import read_weights
+from sslbench.training.weights import read_tensors, read_weights
 
 SAVED = Path(__file__).parent / "format_1"
 TEN = list(range(-90, 91, 20))
@@ -169,3 +169,13 @@ def test_of_the_shipped_networks_both_cues_together_are_best():
     errors = {name: answers_on(name, data, "val")[1].mean() for name in atr.INPUTS}
     assert errors["itd-iad-mlp"] < min(errors["itd-mlp"], errors["iad-mlp"])
     assert max(errors.values()) < 25  # always answering 10° gives 50°
+
+
+@pytest.mark.parametrize("name", atr.INPUTS)
+def test_shipped_weights_come_from_the_documented_command_and_todays_front10(name):
+    asked = read_tensors(model_file(name).with_suffix(".safetensors"))[1]["asked"]
+    mend = "train them again, as docs/training.md says"
+    today = open_sources("front10", ())[0].record()["fingerprints"]
+    assert [source["fingerprints"] for source in asked["data"]] == [today], mend
+    assert asked["options"] == atr.training.__kwdefaults__, mend
+    assert (asked["seed"], asked["steps"], asked["minutes"]) == (0, None, None), mend
