@@ -9,7 +9,6 @@ import os
 import site
 import sys
 import traceback
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
@@ -18,6 +17,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+from sslbench import seeds
 from sslbench.errors import UserError
 
 # Libraries open these from C or Rust, where Python's audit hook does not see it.
@@ -39,8 +39,8 @@ class ModelCode:
         _install_audit_hook()
 
     def execute(self) -> ModuleType:
-        """Import the file under a name of its own."""
-        module = ModuleType(f"sslbench_model_{uuid.uuid4().hex}")
+        """Import the file under a name of its own. It is the same on each run, for numba's cache."""
+        module = ModuleType(f"sslbench_model_{seeds.key(str(self.file)):x}")
         module.__file__ = str(self.file)
         sys.modules[module.__name__] = module  # dataclasses and pickle look it up there
         with self.running("while it was imported"):

@@ -93,8 +93,9 @@ class Result(Scores):
         # The record comes last, so that it never stands beside another run's predictions.
         save_labels(folder / LABELS, labels)
         (folder / RESULT).unlink(missing_ok=True)
-        for stale in (folder / DCASE).glob("*/*.csv"):
-            stale.unlink()
+        for part in ("labels", "predictions"):
+            for stale in (folder / DCASE / part).glob("*.csv"):
+                stale.unlink()
         write_predictions(folder / PREDICTIONS, predictions)
         write_text(folder / RESULT, self.to_json() + "\n")
         self._folder = folder
