@@ -39,7 +39,7 @@ class ModelCode:
         _install_audit_hook()
 
     def execute(self) -> ModuleType:
-        """Import the file under a name of its own. It is the same on each run, for numba's cache."""
+        """Import the file under its own name, which numba's cache needs the same on each run."""
         module = ModuleType(f"sslbench_model_{seeds.key(str(self.file)):x}")
         module.__file__ = str(self.file)
         sys.modules[module.__name__] = module  # dataclasses and pickle look it up there
