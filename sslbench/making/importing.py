@@ -21,6 +21,7 @@ from sslbench.recipe.loading import Overrides, load_recipe
 from sslbench.recipe.recordings import ImportRecipe, Recordings
 from sslbench.recordings.grouping import NAME_GROUPS, find_groups
 from sslbench.recordings.survey import Take, survey
+from sslbench.sounds.finding import composed
 
 log = logging.getLogger(__name__)
 
@@ -85,9 +86,9 @@ def _recipe(folder: Path, settings: dict[str, Any], overrides: Overrides) -> Imp
     sheet = settings.get("labels")
     if sheet and not Path(sheet).exists() and (folder / sheet).exists():
         changes["recordings.labels"] = folder / sheet
-    name = re.sub(r"^\W|[^\w .+()-]", "_", folder.resolve().name)[:100] or "recordings"
-    if not str(folder).isprintable():
-        raise UserError(f"{folder!r} cannot be written in a recipe. Rename the folder.")
+    name = re.sub(r"^\W|[^\w .+()-]", "_", composed(folder.resolve().name))[:100] or "recordings"
+    if re.search("[\ud800-\udfff]", str(folder)):
+        raise UserError(f"{str(folder)!r} is not UTF-8, so no recipe can name it. Rename it.")
     blank = ImportRecipe(name=name, recordings=Recordings(folder=str(folder), pattern=""))
     return load_recipe(load_recipe(blank, changes), overrides)  # type: ignore[return-value]
 

@@ -65,7 +65,7 @@ def find_groups(takes: Sequence[Take], test_only: bool) -> tuple[list[str], list
     if has_splits:
         _refuse_parted(entries, _named(links, names), "what sounds like one recording, {},")
         names = [[f"{e.split}/{n}" for n in own] for e, own in zip(entries, names, strict=True)]
-    links += _sharing(names)
+    links += _sharing(names) + _sharing([(e.name, has_splits and e.split)] for e in entries)
     if not (has_splits or test_only):
         # Nothing shows whether these are one clap played again, so they are not parted.
         lone = _at_one_angle(takes, _named(links, names))

@@ -88,8 +88,8 @@ def check_labels(
         log.warning("%s", "\n  - ".join([heading, *lines]))
     if not 0.7 < fit.scale < 1.35:
         log.warning(
-            "%s: the delays are %.2f times those of %s, and suit open microphones about %.2f m apart. "
-            "Steered baselines need the true receiver%s.",
+            "%s: the delays are %.2f times those of %s, and suit open microphones about %.2f m "
+            "apart. Steered baselines need the true receiver%s.",
             *(where, fit.scale, "the stated spacing" if spacing_m else "a head"),
             fit.scale * (spacing_m or _HEAD_S * _SOUND_M_S),
             " (--mic-spacing)" if flags else "",
@@ -119,7 +119,7 @@ def _fit(heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None) 
         ratio = float(np.median(found[lateral] / side[lateral]))
         if ratio > 0.05 and np.mean(np.abs(found / ratio - side) < 0.2) >= 0.8:
             scale = ratio
-    found /= scale
+    found = np.clip(found / scale, -1, 1)  # just behind the ear, a real head outdoes a sphere
     opposite = (found * side < 0) & (np.abs(side) > _OFF_CENTRE) & (np.abs(found) > 0.1)
     miss = np.abs(found - side)
     return _Fit(azimuth, side, miss, opposite | (miss > _FAR), scale)

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -17,7 +18,8 @@ from sslbench.sounds.finding import composed, match
 
 log = logging.getLogger(__name__)
 
-_OPTIONAL = ("kind", "group", "split", "start_s", "end_s", "file_right")
+_TEXTS = ("kind", "group", "split")
+_OPTIONAL = (*_TEXTS, "start_s", "end_s", "file_right")
 _ALIASES = {"azimuth": "azimuth_deg", "filename": "file", "file_left": "file", "path": "file"}
 _ALIASES |= {"start": "start_s", "end": "end_s", "stop_s": "end_s", "groups": "group"}
 _SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
@@ -92,13 +94,14 @@ def sound_files(folder: Path) -> dict[str, Path]:
 def _entry(name: str, paths: tuple[Path, ...], azimuth: float, fields: dict[str, str]) -> Entry:
     if abs(azimuth) > 360:
         raise ValueError(f"found the azimuth {azimuth:g}; expected degrees from −360 to 360.")
-    for field in ("kind", "group", "split"):
-        if fields.get(field) == "" or not fields.get(field, "").isprintable():
-            raise ValueError(f"its {field} is {fields[field]!r}; expected a name in every row.")
-    split = fields.get("split", "")
+    texts = {field: composed(" ".join(fields.get(field, "").split())) for field in _TEXTS}
+    for field, text in texts.items():
+        if field in fields and not re.fullmatch(r"[^\x00-\x1f]+", text):
+            found = f"holds a control character: {text!r}" if text else "is empty"
+            raise ValueError(f"its {field} {found}. Give a plain name in every row, or in none.")
+    kind, group, split = texts.values()
     if split and split.casefold() not in _SPLIT_NAMES:
         raise ValueError(f"found the split {split!r}; expected train, val or test.")
-    kind, group = (composed(fields.get(field, "")) for field in ("kind", "group"))
     return Entry(name, paths, azimuth + 0.0, kind, group, _SPLIT_NAMES.get(split.casefold(), ""))
 
 
@@ -131,11 +134,15 @@ def _from_pattern(files: dict[str, Path], pattern: Pattern) -> Listing:
 def _from_sheet(files: dict[str, Path], folder: Path, sheet: Sheet) -> Listing:
     found = Listing([], [], [])
     if sheet.ignored:
-        hints = "".join(suggest(c.lower(), {*_OPTIONAL} - {*sheet.columns}) for c in sheet.ignored)
-        log.info("%s: columns not used: %s.%s", sheet.path.name, ", ".join(sheet.ignored), hints)
+        note = "%s: columns not used: %s. Those that are: file, azimuth_deg, %s."
+        log.info(note, sheet.path.name, ", ".join(sheet.ignored), ", ".join(_OPTIONAL))
     finder = _Finder(files, folder, sheet.path.parent)
     unlabelled = dict(files)
+    filled = [column for column in _TEXTS if any(row.cells.get(column) for row in sheet.rows)]
     for row in sheet.rows:
+        if not row.cells["file"]:
+            found.mistakes.append(f"{sheet.path.name}, line {row.line}: it names no file.")
+            continue
         typed = [row.cells["file"], *filter(None, [row.cells.get("file_right")])]
         names = [name for text in typed if (name := finder.find(text))]
         for name in names:
@@ -148,21 +155,25 @@ def _from_sheet(files: dict[str, Path], folder: Path, sheet: Sheet) -> Listing:
             )
             continue
         try:
-            found.entries.append(_from_row(sheet, row, names[0], tuple(files[n] for n in names)))
+            paths = tuple(files[name] for name in names)
+            found.entries.append(_from_row(sheet, row, names[0], paths, filled))
         except ValueError as error:
             found.mistakes.append(f"{sheet.path.name}, {error}")
     found.unpaired.extend(f"{name}: no label in {sheet.path.name}." for name in unlabelled)
     return found
 
 
-def _from_row(sheet: Sheet, row: Row, name: str, paths: tuple[Path, ...]) -> Entry:
+def _from_row(
+    sheet: Sheet, row: Row, name: str, paths: tuple[Path, ...], filled: list[str]
+) -> Entry:
     azimuth = sheet.number(row, "azimuth_deg")
     start = sheet.number(row, "start_s") if row.cells.get("start_s") else 0.0
     end = sheet.number(row, "end_s") if row.cells.get("end_s") else math.inf
     try:
         if not 0 <= start < end:
             raise ValueError(f"found {start:g} s to {end:g} s; expected 0 ≤ start_s < end_s.")
-        return replace(_entry(name, paths, azimuth, row.cells), start_s=start, end_s=end)
+        entry = _entry(name, paths, azimuth, {column: row.cells[column] for column in filled})
+        return replace(entry, start_s=start, end_s=end)
     except ValueError as error:
         raise ValueError(f"line {row.line}: {error}") from None
 
@@ -197,7 +208,7 @@ def _one_spelling(entries: list[Entry]) -> list[Entry]:
     first: dict[tuple[str, str], str] = {}
 
     def spell(field: str, name: str) -> str:
-        key = re.sub(r"(?<![\d.,])0+(?=\d)", "", " ".join(name.casefold().split()))
+        key = re.sub(r"(?<![\d.,])0+(?=\d)", "", unicodedata.normalize("NFKC", name).casefold())
         return first.setdefault((field, key), name)
 
     return [replace(e, kind=spell("kind", e.kind), group=spell("group", e.group)) for e in entries]

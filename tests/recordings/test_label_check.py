@@ -34,6 +34,7 @@ def test_conventions():
         heard(FRONT, FRONT, offset_s=-70e-6),
         heard([-10, 10], [-10, 10], offset_s=-200e-6),
         heard(CIRCLE, CIRCLE, scale=0.8),
+        heard(FRONT, FRONT) + heard([115], [90], scale=1.2),
         heard([0, 0, 0], [0, 2, -3]),
         heard(FRONT, FRONT) + heard([70], [-70], clarity=0.15),
         heard(FRONT, -FRONT, clarity=0.05),

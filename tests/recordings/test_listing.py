@@ -93,3 +93,10 @@ def test_one_group_spelt_two_ways_is_one_group(folder, touch):
     touch("0/Take1.wav", "30/take01.wav", "30/take10.wav")
     entries = list_entries(folder, LabelledFiles(pattern="{azimuth}/{group}.wav")).entries
     assert [entry.group for entry in entries] == ["Take1", "Take1", "take10"]
+
+
+def test_a_column_left_blank_is_no_column(folder, touch, sheet):
+    touch("a.wav")
+    labels = sheet("file,azimuth_deg,kind,group,split", 'a.wav,0,"hand\tclap 👩\u200d🔬",,')
+    (entry,) = list_entries(folder, LabelledFiles(labels=str(labels))).entries
+    assert (entry.kind, entry.group, entry.split) == ("hand clap 👩\u200d🔬", "", "")

@@ -72,7 +72,7 @@ def test_spans_of_one_file_stay_together_unless_groups_are_given(put, hear, shee
     put("all.wav", np.hstack([hear(az, n, seconds=1) for n, az in enumerate(AZIMUTHS)]))
     rows = [f"all.wav,{az},{n},{n + 1},s{n}" for n, az in enumerate(AZIMUTHS)]
     with pytest.raises(UserError, match="--test-only"):
-        splits(labels=sheet("file,azimuth_deg,start_s,end_s,note", *rows))
+        splits(labels=sheet("file,azimuth_deg,start_s,end_s,kind", *rows))
     assert splits(labels=sheet("file,azimuth_deg,start_s,end_s,group", *rows))
 
 
