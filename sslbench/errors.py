@@ -16,5 +16,5 @@ def refuse(heading: str, problems: Sequence[str]) -> None:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """Return " Did you mean 'x'?" for the known word nearest to `word`, or "" if none is near."""
-    near = get_close_matches(word, list(known), n=1)
+    near = get_close_matches(word.lower(), list(known), n=1)
     return f" Did you mean {near[0]!r}?" if near else ""

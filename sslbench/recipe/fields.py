@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -135,9 +136,9 @@ def within(low: float, high: float, *, or_inf: bool = False) -> AfterValidator:
 
 
 def _plain_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .+()-]{0,99}", name):
-        raise ValueError("it names a folder, so keep to letters, digits, spaces and . + - _ ( )")
-    return name
+    if not re.fullmatch(r"(?!\.)[^/\\\x00-\x1f]{1,100}", name):
+        raise ValueError("it names a folder, so give 1 to 100 characters, no / or \\, no dot first")
+    return unicodedata.normalize("NFC", name)
 
 
 Name = Annotated[str, AfterValidator(_plain_name)]
