@@ -12,6 +12,7 @@ from sslbench.acoustics.motion import convolve_moving
 from sslbench.acoustics.response import impulse_response
 from sslbench.acoustics.rooms import Room
 from sslbench.errors import UserError
+from sslbench.making import variety
 from sslbench.making.scene import Emitter, MeasuredResponse, Scene
 from sslbench.sounds.activity import active_power
 
@@ -49,6 +50,8 @@ def render(scene: Scene) -> Rendered:
         noise_power = float(np.vecdot(noise, noise).mean()) / scene.samples
         noise *= math.sqrt(power / noise_power / 10 ** (scene.snr_db / 10))
         audio += noise
+    if scene.variation:
+        audio = variety.recorded(audio, power, scene.variation, seeds.key(scene.key, "ears"), rate)
     if math.isnan(scene.level_db):
         audio *= scene.amplitude
     else:
@@ -68,6 +71,9 @@ def _hear(scene: Scene, emitter: Emitter, slot: int) -> tuple[np.ndarray, np.nda
         offset_m = path.at(0.0)
         source_m = pose.position_m + offset_m @ pose.rotation
         response = impulse_response(room, receiver, pose, source_m, seeds.key(scene.key, slot))
+        if scene.variation:
+            key = seeds.key(scene.key, "head", slot)
+            variety.reshape_head(response, receiver, offset_m, scene.variation, key)
         emission = LEAD
         arrival = LEAD + receiver.latency + round(math.hypot(*offset_m) * rate / SPEED_OF_SOUND)
 
@@ -79,6 +85,8 @@ def _hear(scene: Scene, emitter: Emitter, slot: int) -> tuple[np.ndarray, np.nda
         context = min((response.shape[1] - arrival) // 2, round(_CONTEXT_S * rate))
         start = context + arrival
         sound = emitter.sound(context + onset, arrival + samples - onset)
+    if scene.variation:
+        sound = variety.coloured(sound, scene.variation, seeds.key(scene.key, "colour", slot), rate)
 
     moves = scene.turn_deg_s or path.arc_m_s or path.line_m_s
     if moves and not isinstance(room, MeasuredResponse):

@@ -9,6 +9,7 @@ from sslbench.acoustics.images import Pose
 from sslbench.acoustics.motion import Path
 from sslbench.acoustics.receivers import Receiver
 from sslbench.acoustics.rooms import Room
+from sslbench.making.variety import Variation
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Emitter:
 
 @dataclass(frozen=True)
 class MeasuredResponse:
-    """A (channel, tap) response that stands in for room and receiver, and its direct sound's tap."""
+    """A (channel, tap) response in place of room and receiver. `arrival` is its direct sound."""
 
     taps: np.ndarray
     arrival: int
@@ -58,3 +59,4 @@ class Scene:
     amplitude: float
     snr_db: float
     tilt_db_per_octave: float
+    variation: Variation | None = None

@@ -25,6 +25,7 @@ from sslbench.making.room_pool import RoomPool
 from sslbench.making.sampling import Sampler, spread
 from sslbench.making.scene import Emitter, MeasuredResponse, Scene
 from sslbench.making.sound_pool import Supply
+from sslbench.making.variety import Variation
 from sslbench.recipe.fields import Range
 from sslbench.recipe.schema import Recipe
 
@@ -122,6 +123,7 @@ class Simulation:
             "yaw_deg": recipe.receiver.yaw_deg,
             "turn_deg_s": recipe.receiver.turn_deg_s,
             **{f"hz{n}": supply.table.frequency_hz for n, supply in enumerate(self.sounds)},
+            **dict(recipe.variety or {}),
         }
 
     def _batches(self, split: str, start: int, stop: int) -> Iterator[Columns]:
@@ -142,6 +144,8 @@ class Simulation:
         )
         columns = {"index": index, "key": seeds.keys(sampler.key("clip"), index)}
         columns |= {name: sampler.value(name) for name in own}
+        if self.recipe.variety:
+            columns |= {name: sampler.value(name) for name in Variation._fields}
         chosen, rooms = self.rooms.choose(sampler) if self.rooms else ({"room": index}, None)
         columns |= chosen | self._sources(sampler, chosen["room"], rooms)
         if self.measured:
@@ -228,6 +232,7 @@ class Simulation:
             amplitude=row["amplitude"],
             snr_db=row["snr_db"],
             tilt_db_per_octave=row["tilt_db_per_octave"],
+            variation=recipe.variety and Variation(*(row[name] for name in Variation._fields)),
         )
 
     def _names(self, split: str, row: dict[str, Any]) -> dict[str, Any]:

@@ -279,6 +279,20 @@ class Noise(Table):
     tilt_db_per_octave: Annotated[Quantity, within(-12, 12)] = -3.0
 
 
+class Variety(Table):
+    """Random departures from the ideal sound, head and microphones; see docs/binaural-net.md."""
+
+    colour_db: Annotated[Quantity, within(0, 20)] = 0.0
+    head_db: Annotated[Quantity, within(0, 10)] = 0.0
+    head_delay_s: Annotated[Quantity, within(-0.0005, 0.0005)] = 0.0
+    ear_gain_db: Annotated[Quantity, within(-20, 20)] = 0.0
+    ear_delay_s: Annotated[Quantity, within(-0.0005, 0.0005)] = 0.0
+    ear_colour_db: Annotated[Quantity, within(0, 10)] = 0.0
+    low_pass_hz: Annotated[Quantity, within(500, limits.MAX_SAMPLE_RATE, or_inf=True)] = math.inf
+    sensor_snr_db: Annotated[Quantity, within(-60, 120, or_inf=True)] = math.inf
+    clipping_db: Annotated[Quantity, within(0, 40)] = 0.0
+
+
 class Recipe(Table):
     """A dataset of sounds played in free field, in simulated rooms or in measured ones."""
 
@@ -299,6 +313,7 @@ class Recipe(Table):
     source: Source = Source()
     interferers: Interferers | None = None
     noise: Noise | None = None
+    variety: Variety | None = None
     credits: list[Attribution] = Field(default_factory=list)
     download: Download | None = None
 
@@ -316,3 +331,13 @@ class Recipe(Table):
         """The number of frame labels in a clip; 0 where one label says it all."""
         framed = self.moves or max(self.source.count) > 1
         return max(1, math.floor(self.clip_s / self.frame_s + 1e-9)) if framed else 0
+
+    @model_validator(mode="after")
+    def _head_can_vary(self) -> Self:
+        varies = self.variety and (self.variety.head_db or self.variety.head_delay_s)
+        if varies and (self.moves or self.measured_rooms or self.receiver.mics_m):
+            raise ValueError(
+                "variety.head_db and variety.head_delay_s need a simulated head and no motion; "
+                "remove them"
+            )
+        return self

@@ -1,0 +1,118 @@
+"""What sets real sounds, heads and microphones apart from simulated ones, drawn for each clip."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from sslbench import seeds
+from sslbench.acoustics.filters import convolve, fast_size
+from sslbench.acoustics.receivers import Receiver
+from sslbench.acoustics.response import direct_paths
+
+_FILTER_S = 0.008
+_KNOTS = 32  # of a random spectrum; they reach past any sample rate
+_KNOT_HZ = 500 * (2 ** (np.arange(_KNOTS) / 3) - 1)  # a third of an octave apart at the top
+_HEAD_HZ = 2000.0  # heads are much alike at wavelengths longer than they are wide
+_LOW_PASS_ORDER = 24
+
+
+class Variation(NamedTuple):
+    """One clip's values of the recipe's `[variety]` table."""
+
+    colour_db: float
+    head_db: float
+    head_delay_s: float
+    ear_gain_db: float
+    ear_delay_s: float
+    ear_colour_db: float
+    low_pass_hz: float
+    sensor_snr_db: float
+    clipping_db: float
+
+
+def coloured(sound: np.ndarray, variation: Variation, key: int, sample_rate: int) -> np.ndarray:
+    """A dry sound (sample,) through a random smooth filter."""
+    if not variation.colour_db:
+        return sound
+    spectrum = _minimum_phase(variation.colour_db * _curves(key, 1), sample_rate)
+    return convolve(sound, np.fft.irfft(spectrum), 0, len(sound))[0]
+
+
+def reshape_head(
+    response: np.ndarray, receiver: Receiver, source_m: np.ndarray, variation: Variation, key: int
+) -> None:
+    """Change the direct sound in `response` (channel, tap) to what another head might hear.
+
+    `source_m` is in the head's frame. Reflections stay as they are: they come from all round, so
+    that what one direction gains another loses.
+    """
+    if not (variation.head_db or variation.head_delay_s):
+        return
+    rate, sides = receiver.sample_rate, _sides(receiver.channels)
+    leftward = source_m[1] / np.linalg.norm(source_m)
+    curves = _curves(key, receiver.channels + 1)
+    # Ears differ little in the median plane, and the one in the head's shadow differs most.
+    own = 0.4 + np.maximum(-2 * sides * leftward, 0)
+    gains_db = variation.head_db * _KNOT_HZ / (_KNOT_HZ + _HEAD_HZ) * (curves[0] + own * curves[1:])
+    spectra = _minimum_phase(gains_db, rate)
+    spectra *= _advance(sides * leftward * variation.head_delay_s, rate)
+    (start,), (direct,) = direct_paths(receiver, source_m[None])
+    place = response[:, start : start + direct.shape[1]]
+    place += _filtered(direct, spectra - 1)[:, : place.shape[1]]
+
+
+def recorded(
+    audio: np.ndarray, power: float, variation: Variation, key: int, sample_rate: int
+) -> np.ndarray:
+    """`audio` (channel, sample), whose sound has `power`, through imperfect microphones."""
+    sides = _sides(len(audio))
+    if variation.sensor_snr_db < math.inf:
+        hiss = seeds.white(seeds.key(key, "hiss"), audio.size).reshape(audio.shape)
+        audio = audio + hiss * math.sqrt(power / 10 ** (variation.sensor_snr_db / 10))
+    gains_db = variation.ear_colour_db * _curves(key, len(audio)) + variation.ear_gain_db * sides
+    spectra = _minimum_phase(gains_db, sample_rate)
+    spectra *= _advance(sides * variation.ear_delay_s, sample_rate)
+    spectra /= np.hypot(1, (_frequencies(sample_rate) / variation.low_pass_hz) ** _LOW_PASS_ORDER)
+    audio = _filtered(audio, spectra)
+    limit = float(np.abs(audio).max()) / 10 ** (variation.clipping_db / 20)
+    return audio.clip(-limit, limit)
+
+
+def _sides(channels: int) -> np.ndarray:
+    """Each channel's share (channel, 1) of a difference in favour of the left: ½ and −½."""
+    return np.linspace(0.5, -0.5, channels)[:, None]
+
+
+def _curves(key: int, count: int) -> np.ndarray:
+    """Random values (curve, knot) with a standard deviation of one."""
+    return seeds.white(key, count * _KNOTS).reshape(count, _KNOTS)
+
+
+def _frequencies(sample_rate: int) -> np.ndarray:
+    return np.fft.rfftfreq(fast_size(round(2 * _FILTER_S * sample_rate)), 1 / sample_rate)
+
+
+def _minimum_phase(gains_db: np.ndarray, sample_rate: int) -> np.ndarray:
+    """The spectra (filter, bin) with least delay that have these gains (filter, knot)."""
+    frequency = _frequencies(sample_rate)
+    nepers = [np.interp(frequency, _KNOT_HZ, row) for row in gains_db * (math.log(10) / 20)]
+    cepstra = np.fft.irfft(nepers)
+    half = cepstra.shape[1] // 2
+    cepstra[:, 1:half] *= 2
+    cepstra[:, half + 1 :] = 0
+    return np.exp(np.fft.rfft(cepstra))
+
+
+def _advance(seconds: np.ndarray, sample_rate: int) -> np.ndarray:
+    return np.exp(2j * np.pi * seconds * _frequencies(sample_rate))
+
+
+def _filtered(audio: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """Each channel through its own filter, which may begin before time zero."""
+    taps = np.fft.irfft(spectra).astype(np.float32)
+    half, samples = taps.shape[1] // 2, audio.shape[1]
+    size = fast_size(max(samples, half) + half)
+    product = scipy.fft.rfft(audio, size) * scipy.fft.rfft(np.roll(taps, half, axis=1), size)
+    return scipy.fft.irfft(product, size)[:, half : half + samples]
