@@ -86,6 +86,7 @@ def build(folder: Path, output: Path) -> None:
 @click.argument("result", type=_PATH)
 @click.argument("model")
 @click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset of a private track.")
+@click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="Over the entry's.")
 @click.option("--device", default="cpu", show_default=True, help="For the model, such as cuda.")
 def reproduce(**arguments: Any) -> None:
     """For maintainers: rerun a model, and mark its result.

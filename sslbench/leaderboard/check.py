@@ -47,7 +47,8 @@ def check_leaderboard(
         ``entries``.
     """
     board = boards.open_board(folder)
-    checked, problems = [], []
+    checked = []
+    problems: list[str] = []
     if base is not None:
         problems += _overreach(board.folder, boards.open_board(base).folder)
     marks = board.marks()

@@ -1,6 +1,7 @@
 """Submitting: from results to entries on a board."""
 
 import logging
+import os
 import re
 import subprocess
 from collections.abc import Iterable
@@ -177,7 +178,7 @@ def _without_paths(value: Any) -> Any:
         return value
     if re.match(_ABSOLUTE, value):
         return f".../{PureWindowsPath(value).name}"  # it splits at both kinds of slash
-    return _FOLDERS.sub(".../", value)
+    return _FOLDERS.sub(".../", value.replace(f"{Path.home()}{os.sep}", "~/"))  # it may have spaces
 
 
 def _owner(entry: Path, about: About, replace: bool) -> About:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from markupsafe import Markup
@@ -13,6 +13,7 @@ from sslbench.scoring.tallies import METRICS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _MOST_NAMES, _MOST_LETTERS, _FONT_PT = 15, 22, 8
 _MARKERS = "osD^vP"
@@ -59,10 +60,13 @@ def against_measured(simulated: Standings, measured: Standings) -> Markup | None
     with pages.figure(5.2, 4.4) as drawing:
         axes = drawing.subplots()
         axes.plot([low, high], [low, high], color="#aab2bc", linewidth=1, linestyle="--")
-        for on, face, label in [(same, None, "The same model"), (~same, "white", "Other weights")]:
+        for on, face, label in [
+            (same, None, "The same model"),
+            (~same, "white", "Other files or options"),
+        ]:
             if on.any():
-                style = {"markerfacecolor": face, "markersize": 5, "linewidth": 1, "label": label}
-                axes.errorbar(x[on], y[on], y_bars[:, on], x_bars[:, on], "o", **style)
+                bars = y_bars[:, on], x_bars[:, on]
+                axes.errorbar(x[on], y[on], *bars, fmt="o", mfc=face, ms=5, lw=1, label=label)
         axes.set(xscale="log", yscale="log")
         ticks = [t for t in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 100) if low <= t <= high]
         for axis in (axes.xaxis, axes.yaxis):
@@ -92,9 +96,7 @@ def _named(
     """Write the best entries' names, each at the nearest spot that is free, and finish the plot."""
     from matplotlib.transforms import Bbox
 
-    drawing = axes.get_figure(root=True)
-    if drawing is None:
-        raise ValueError("the axes belong to no figure")
+    drawing = cast("Figure", axes.figure)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # SVG uses the browser's own fonts
         drawing.draw_without_rendering()
@@ -103,11 +105,15 @@ def _named(
         points = axes.transData.transform(np.column_stack([x, y])) * to_points
         frame = Bbox(axes.bbox.get_points() * to_points)
         taken = [Bbox([point - 4, point + 4]) for point in points]
+        for bars in axes.collections:  # the intervals
+            for ends in bars.get_paths():
+                box = ends.get_extents(axes.transData).get_points() * to_points
+                taken += [Bbox(np.sort(box, axis=0)).padded(0.5)] if np.isfinite(box).all() else []
         for place, point, *spot in zip(places[:_MOST_NAMES], points, x, y, strict=False):
             name = place.result.about.name
             name = name if len(name) <= _MOST_LETTERS else name[: _MOST_LETTERS - 1] + "…"
             width = 0.58 * _FONT_PT * len(name)
-            shifts = [(dx, dy) for dy in (0, 9, -9, 18, -18, 27, -27, 36, -36) for dx in (7, -7)]
+            shifts = [(dx, dy) for dy in (0, 7, -7, 16, -16, 25, -25, 34, -34) for dx in (7, -7)]
             boxes = [
                 Bbox.from_bounds(point[0] + dx - width * (dx < 0), point[1] + dy - 4, width, 8)
                 for dx, dy in shifts

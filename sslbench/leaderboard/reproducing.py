@@ -1,6 +1,7 @@
 """A maintainer's rerun of an entry's model."""
 
 import datetime
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from sslbench.leaderboard.records import Mark, Marks, write_record
 from sslbench.metrics import direction, tracking
 from sslbench.scoring.model import ModelSource, model_file
 from sslbench.scoring.scores import score
+from sslbench.scoring.setup import parse_options
 from sslbench.scoring.tallies import METRICS, Columns
 
 # Another processor rounds differently, which now and then tips a close call between two peaks.
@@ -22,7 +24,12 @@ SCORE_SHARE, SCORE_DEG = 0.01, 0.01
 
 
 def reproduce_result(
-    result: str | Path, model: ModelSource, *, data: Any = None, device: str = "cpu"
+    result: str | Path,
+    model: ModelSource,
+    *,
+    data: Any = None,
+    options: Sequence[str] | Mapping[str, Any] = (),
+    device: str = "cpu",
 ) -> Mark:
     """Run `model`, and mark the result as reproduced if it gives the same answers.
 
@@ -32,6 +39,7 @@ def reproduce_result(
     ----------
     result : a board's folder ``entries/ENTRY/TRACK``.
     data : the track's dataset or recipe; by default the built-in recipe of its name.
+    options : in place of the entry's, such as a path that was taken out when it was submitted.
     """
     folder = Path(result).expanduser().resolve()
     if not folder.is_dir() or folder.parent.parent.name != boards.ENTRIES:
@@ -48,7 +56,7 @@ def reproduce_result(
         model,
         track.dataset.name if data is None else data,
         split=track.dataset.split,
-        options=stated.options,
+        options=stated.options | parse_options(options),
         window_s=stated.window_s,
         device=device,
     )

@@ -1,5 +1,7 @@
 """A methods paragraph for a paper. It says only what the result's own record and labels show."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sslbench.scoring.result import Result
@@ -24,10 +26,10 @@ def methods(result: Result) -> str:
         f"{data.samples / data.sample_rate:.3g} s at {data.sample_rate / 1000:g} kHz, on {heard}.",
         _content(result),
         _conditions(labels),
-        data.held_out and f"No two of the dataset's splits share {_listed(data.held_out, 'or')}.",
+        f"No two splits share {_listed(data.held_out, 'or')}." if data.held_out else "",
         _scoring(result),
         result.uncertainty.sentence(),
-        *(f"{credit.what}: {credit.who} ({credit.licence})." for credit in data.credits),
+        *(f"{credit.what}: {credit.who}; licence: {credit.licence}." for credit in data.credits),
     ]
     return " ".join(filter(None, sentences))
 
@@ -41,9 +43,14 @@ def _content(result: Result) -> str:
     if data.azimuths_deg:
         where = f"{len(data.azimuths_deg)} {where}"
     groups = result.uncertainty.groups
+    made = (
+        "measured " if data.recipe.get("measured_rooms") else "simulated " * ("room" in data.recipe)
+    )
+    tables = data.recipe.get("sounds", [])
+    sounds = "synthetic " * bool(tables and not any(t.get("files") for t in tables)) + sounds
     return (
-        f"The sounds are {sounds}from {groups:,} sound group{'s' * (groups > 1)}"
-        + f", in {rooms:,} room{'s' * (rooms > 1)}" * bool(rooms)
+        f"They hold {sounds}sounds from {groups:,} sound group{'s' * (groups > 1)}"
+        + f", in {rooms:,} {made}room{'s' * (rooms > 1)}" * bool(rooms)
         + f", at {where} (0° ahead, positive to the left)."
     )
 
@@ -89,5 +96,5 @@ def _span(values: np.ndarray, unit: str) -> str:
     return (low if low == high else f"{low} to {high}").replace("-", "−") + unit
 
 
-def _listed(words: list, last: str = "and") -> str:
+def _listed(words: Sequence[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -33,8 +33,9 @@ def polar(drawing: "Figure", result: Result, errors_deg: np.ndarray) -> None:
     reach = 90 if angles.is_frontal(truth) else 180
     ticks = np.arange(-reach + 30 * (reach == 180), reach + 1, 30)
     axes.set_thetagrids(ticks, [f"{tick}°".replace("-", "−") for tick in ticks])
-    reach = min(180, reach + width_deg / 2)
-    axes.set_thetalim(np.radians(-reach), np.radians(reach))
+    edge = np.radians(min(180, reach + width_deg / 2))
+    axes.set_thetalim(-edge, edge)
+    drawing.supxlabel("MAE (°) by true azimuth", fontsize="medium")
     axes.set_ylim(0, 1.08 * means.max() or 1)
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="lower"))
     axes.yaxis.set_major_formatter("{x:g}°")

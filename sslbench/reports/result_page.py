@@ -67,7 +67,7 @@ def report(
     data : the dataset's folder or recipe, if it is no longer where it was. Without the dataset
         the page has no clips to listen to.
     """
-    result = compare(result).results[0]  # scored again from its predictions
+    result = compare([result]).results[0]  # scored again from its predictions
     if output is None and result.folder is None:
         raise UserError("The result was not saved, so the report needs a folder: give `output`.")
     folder = Path(output or (result.folder or Path()) / "report").expanduser()
@@ -158,7 +158,7 @@ def _plot(name: str, caption: str, draw: Callable[..., Any], *values: Any) -> Pl
 def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) -> Iterator[Plot]:
     metric, about = result.headline, result.dataset
     if about.frame_s is None:
-        caption = "Mean error by true direction, from above: the front is up, the left is left."
+        caption = "Mean error by direction, seen from above with the front at the top."
         yield _plot("polar", caption, result_figures.polar, result, errors_deg)
         caption = (
             "Confusion matrix. Answers go to the nearest position or sector"
