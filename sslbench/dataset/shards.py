@@ -88,7 +88,8 @@ def write_shard(
 ) -> str:
     """Write (audio, labels) for each of `indices`, one clip at a time, and return the checksum."""
     shape = (description.channels, description.samples)
-    digest, rows = xxhash.xxh3_128(), []
+    digest = xxhash.xxh3_128()
+    rows: list[Mapping[str, Any]] = []
     with _Output(path, "w+") as output:
         with h5py.File(output, "w") as file:
             layout = h5p.create(h5p.DATASET_CREATE)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 
 from sslbench import __version__
 from sslbench.errors import UserError
@@ -9,6 +10,8 @@ from sslbench.making.jobs import Job, Outcome, Progress, run_job
 from sslbench.making.plan import Plan
 
 log = logging.getLogger(__name__)
+
+_CONNECT_S = 15
 
 
 def run_on_dask(plan: Plan, jobs: Sequence[Job], address: str, progress: Progress) -> list[Outcome]:
@@ -18,10 +21,8 @@ def run_on_dask(plan: Plan, jobs: Sequence[Job], address: str, progress: Progres
         from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise UserError("--scheduler needs Dask: pip install 'sslbench[cluster]'") from error
-    from concurrent.futures import CancelledError
-
     try:
-        client = Client(address, set_as_default=False)
+        client = Client(address, timeout=_CONNECT_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(
             f"No Dask scheduler answers at {address!r} ({error}). Start one with `dask scheduler` "

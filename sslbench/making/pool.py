@@ -37,7 +37,8 @@ def run_locally(plan: Plan, jobs: Sequence[Job], workers: int, progress: Progres
         return [run_job(plan, job, progress) for job in jobs]
     waiting, outcomes = list(reversed(jobs)), []
     with _started(plan, workers) as processes:
-        idle, busy = list(processes), {}
+        idle = list(processes)
+        busy: dict[Any, Job] = {}
         while waiting or busy:
             while waiting and idle:
                 pipe = idle.pop()
