@@ -116,7 +116,7 @@ def _onsets_s(responses: np.ndarray, sample_rate: float) -> np.ndarray:
 @lru_cache(maxsize=8)
 def sphere_head(radius_m: float, sample_rate: int) -> Head:
     """A rigid sphere with ears at ±90°, in a plane wave (Rayleigh's series)."""
-    from scipy.special import eval_legendre, spherical_jn, spherical_yn
+    from scipy.special import spherical_jn, spherical_yn
 
     rings = [np.array([[0.0, 0.0, 1.0], [0.0, 0.0, -1.0]])]
     for elevation in range(-80, 90, 10):
@@ -135,7 +135,7 @@ def sphere_head(radius_m: float, sample_rate: int) -> Head:
     with np.errstate(all="ignore"):  # high orders overflow at low frequencies, and add nothing
         slope = spherical_jn(order, ka, True) - 1j * spherical_yn(order, ka, True)
         modes = np.nan_to_num(1j ** ((order - 1) % 4) * (2 * order + 1) / (ka**2 * slope))
-    spectra = eval_legendre(order[:, 0], cosine[..., None]) @ modes
+    spectra = np.polynomial.legendre.legvander(cosine, len(order) - 1) @ modes
     fade = np.cos(np.pi / 2 * np.clip(4 * frequency / rate - 1, 0, 1)) ** 2
     spectra *= fade * np.exp(-2j * np.pi * frequency * centre_s)
     responses = np.fft.irfft(np.pad(spectra, [(0, 0), (0, 0), (1, 0)], constant_values=1))

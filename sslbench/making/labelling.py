@@ -10,9 +10,10 @@ from sslbench.acoustics.rooms import Room
 from sslbench.making.render import Rendered
 from sslbench.making.scene import MeasuredResponse, Scene
 from sslbench.recipe.schema import Recipe
+from sslbench.sounds.activity import active_frames, frame_length
 
 _RT60_TOLERANCE = 0.05
-_ACTIVE_DB = -25.0  # against the source's loudest frame
+_ACTIVE_SHARE = 0.15  # of a frame, in which a source must sound to count as active
 
 
 def planned(recipe: Recipe, scene: Scene) -> dict[str, Any]:
@@ -50,14 +51,14 @@ def heard(recipe: Recipe, scene: Scene, rendered: Rendered) -> dict[str, Any]:
 
 
 def _frames(recipe: Recipe, scene: Scene, dry: list[np.ndarray]) -> dict[str, np.ndarray]:
-    shape = (recipe.frames, max(recipe.source.count))
+    shape, rate = (recipe.frames, max(recipe.source.count)), recipe.sample_rate
     azimuth_deg, active = np.full(shape, np.nan), np.zeros(shape, bool)
-    edges = np.arange(recipe.frames + 1) * recipe.frame_s * recipe.sample_rate
+    edges = np.arange(recipe.frames + 1) * recipe.frame_s * rate
     edges = np.minimum(np.rint(edges).astype(int), scene.samples)
-    time_s = ((edges[:-1] + edges[1:]) - scene.samples) / 2 / recipe.sample_rate
+    time_s = ((edges[:-1] + edges[1:]) - scene.samples) / 2 / rate
     for slot, (emitter, sound) in enumerate(zip(scene.emitters, dry, strict=False)):
         heading = angles.azimuth_of(emitter.path.at(time_s))
         azimuth_deg[:, slot] = angles.wrap(np.round(heading - scene.turn_deg_s * time_s, 9))
-        energy = np.add.reduceat(sound[: edges[-1]] ** 2, edges[:-1])
-        active[:, slot] = energy > energy.max() * 10 ** (_ACTIVE_DB / 10)
+        sounding = active_frames(sound, rate).repeat(frame_length(rate))[: edges[-1]]
+        active[:, slot] = np.add.reduceat(sounding, edges[:-1]) > _ACTIVE_SHARE * np.diff(edges)
     return {"frame_azimuth_deg": azimuth_deg, "frame_active": active}

@@ -15,7 +15,7 @@ from sslbench.making.sampling import Sampler, spread
 from sslbench.recipe.fields import Range
 from sslbench.recipe.schema import Recipe
 
-_ATTEMPTS = 2000
+_EASY_ATTEMPTS, _ATTEMPTS = 20, 2000
 _ATTEMPTS_AS_DRAWN = 50  # after these, a moving source's distance and motion are drawn again too
 _EAR_HEIGHT_M = Range(min=1.2, max=1.8)
 _CLEARANCE_M = 0.05  # between a source and a microphone or the head's surface
@@ -45,35 +45,46 @@ def place(
     moments = int(np.clip(recipe.clip_s * 20, 2, 500)) if recipe.moves else 0
     time_s = np.linspace(-0.5, 0.5, moments + 1) * recipe.clip_s * bool(moments)
     turn_deg = sampler.value("turn_deg_s")[:, None] * time_s
-    rows = np.arange(count)
-    for attempt in range(_ATTEMPTS):
-        tried = _Attempt(recipe, sampler, rows, attempt)
-        paths = np.stack([tried.path(slot) for slot in range(present.shape[1])], axis=1)
-        here = present[rows]
-        paths = np.where(here[..., None], paths, paths[:, :1])  # the absent hide in the first
-        points = Path(*np.moveaxis(paths, -1, 0)[..., None]).at(time_s)  # (clip, source, time, 3)
-        heard = turned(points, -turn_deg[rows, None]) if moments else points
-        faults = _between_sources(recipe, heard, here, front_only, fold_axis_deg)
-        position_m, yaw_deg = np.zeros((len(rows), 3)), np.zeros(len(rows))
-        if size_m is not None:
-            yaw_deg = tried.yaw_deg()
-            position_m, in_room = tried.position_m(size_m[rows], points, yaw_deg, turn_deg[rows])
-            faults |= in_room
-        good = ~np.any(list(faults.values()), axis=0)
-        for column, values in zip(out, (paths, position_m, yaw_deg), strict=True):
-            column[rows[good]] = values[good]
-        # Where no clip at all fits time after time, more attempts would only keep the user waiting.
-        if good.all() or (len(rows) == count and attempt * count > 50 * _ATTEMPTS):
-            break
-        rows = rows[~good]
-    if good.all():
-        return out
-    row = int(np.argmin(good))
-    what = f"a source at {paths[row, 0, 0]:.4g}° and {paths[row, 0, 2]:.3g} m"
-    if size_m is not None:
-        what += f" in a room of {' by '.join(f'{side:.3g}' for side in size_m[rows[0]])} m"
-    reason = next(text for text, bad in faults.items() if bad[row])
-    raise UserError(f"Cannot place {what}: {reason}")
+
+    def settle(rows: np.ndarray, attempts: range) -> np.ndarray:
+        """Place the clips in `rows`, and return those that are left."""
+        for attempt in attempts:
+            if len(rows) == 0:
+                break
+            tried = _Attempt(recipe, sampler, rows, attempt)
+            paths = np.stack([tried.path(slot) for slot in range(present.shape[1])], axis=1)
+            here = present[rows]
+            paths = np.where(here[..., None], paths, paths[:, :1])  # the absent hide in the first
+            points = Path(*np.moveaxis(paths, -1, 0)[..., None]).at(time_s)
+            heard = turned(points, -turn_deg[rows, None]) if moments else points
+            faults = _between_sources(recipe, heard, here, front_only, fold_axis_deg)
+            position_m, yaw_deg = np.zeros((len(rows), 3)), np.zeros(len(rows))
+            if size_m is not None:
+                yaw_deg = tried.yaw_deg()
+                position_m, walls = tried.position_m(size_m[rows], points, yaw_deg, turn_deg[rows])
+                faults |= walls
+            bad = np.any(list(faults.values()), axis=0)
+            for column, values in zip(out, (paths, position_m, yaw_deg), strict=True):
+                column[rows] = values
+            if attempt == _ATTEMPTS - 1 and bad.any():
+                reason = next(text for text, at in faults.items() if at[bad.argmax()])
+                raise UserError(f"Cannot place {_describe(out, size_m, rows[bad][0])}: {reason}")
+            rows = rows[bad]
+        return rows
+
+    left = settle(np.arange(count), range(_EASY_ATTEMPTS))
+    # A few go first, so that a hopeless recipe is refused quickly.
+    for rows in (left[:16], left[16:]):
+        settle(rows, range(_EASY_ATTEMPTS, _ATTEMPTS))
+    return out
+
+
+def _describe(placement: Placement, size_m: np.ndarray | None, row: int) -> str:
+    azimuth_deg, _, distance_m = placement.paths[row, 0, :3]
+    source = f"a source at {azimuth_deg:.4g}° and {distance_m:.3g} m"
+    if size_m is None:
+        return source
+    return f"{source} in a room of {' by '.join(f'{side:.3g}' for side in size_m[row])} m"
 
 
 class _Attempt(NamedTuple):

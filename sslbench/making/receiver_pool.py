@@ -21,7 +21,7 @@ from sslbench.dataset.manifest import Credit, ReceiverInfo
 from sslbench.errors import UserError, refuse
 from sslbench.making.sampling import spread
 from sslbench.making.splitting import partition
-from sslbench.recipe.fields import Range, as_list
+from sslbench.recipe.fields import BUILT_IN_HEADS, Range, as_list
 from sslbench.recipe.schema import Recipe
 
 _SCALE_STEP = 0.01  # each size needs a table of its own, so a range of sizes comes in steps
@@ -85,7 +85,7 @@ class ReceiverPool:
         names = self.recipe.receiver.heads
         credits = [Credit(**KEMAR_CREDIT)] * ("kemar" in names)
         for name in names:
-            if name not in ("kemar", "sphere"):
+            if name not in BUILT_IN_HEADS:
                 said = self.head(name).attributes
                 who = ", ".join(filter(None, [said["Author"], said["Organization"]]))
                 credits.append(

@@ -9,7 +9,7 @@ import numpy as np
 
 from sslbench import limits, seeds
 from sslbench.acoustics import images, rooms
-from sslbench.acoustics.filters import SPEED_OF_SOUND
+from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS
 from sslbench.errors import refuse
 from sslbench.making.sampling import Sampler, shuffled_cycle
 from sslbench.making.splitting import partition
@@ -135,7 +135,7 @@ def gather_rooms(recipe: schema.Recipe, table: schema.Room) -> RoomPool:
         dealt = deal_rooms(recipe, list(every), held_out)
         shapes = {split: [every[name] for name in dealt[split]] for split in sizes}
     pool = RoomPool(table, shapes, held_out, bands_hz, air, absorption)
-    refuse("Cannot use the recipe's rooms", list(dict.fromkeys(_past_limits(pool))))
+    refuse("Cannot use the recipe's rooms", list(_past_limits(recipe, pool)))
     return pool
 
 
@@ -147,7 +147,7 @@ def deal_rooms(recipe: schema.Recipe, names: list[str], held_out: bool) -> dict[
     return partition(names, recipe.splits.sizes, recipe.seed, what="rooms", advice=advice)
 
 
-def _past_limits(pool: RoomPool) -> Iterator[str]:
+def _past_limits(recipe: schema.Recipe, pool: RoomPool) -> Iterator[str]:
     table = pool.table
     smallest, largest = zip(*map(extremes, table.sides.values()), strict=True)
     least, most = (math.nan, math.nan) if pool.walls is None else extremes(pool.walls)
@@ -165,6 +165,11 @@ def _past_limits(pool: RoomPool) -> Iterator[str]:
             f"room: these walls give an RT60 of {room.longest_rt60_s:.3g} s, and the limit is "
             f'{limits.MAX_RT60_S:g} s. Absorb more, or set reflections = "exact" and max_order.'
         )
+    elif (values := _response_values(recipe, room)) > limits.MAX_RESPONSE_VALUES:
+        yield (
+            f"room: an impulse response would take {values:,.0f} values, and the limit is "
+            f"{limits.MAX_RESPONSE_VALUES:,}. Use a lower RT60 or rate, or fewer channels."
+        )
     else:
         room = pool.room(smallest, liveliest)
         count = images.count_images(room, images.exact_reach_m(room))
@@ -173,3 +178,10 @@ def _past_limits(pool: RoomPool) -> Iterator[str]:
                 f"room: a clip would need about {count:,.0f} image sources, and the limit is "
                 f'{limits.MAX_IMAGES:,}. Use reflections = "hybrid", or set max_order.'
             )
+
+
+def _response_values(recipe: schema.Recipe, room: rooms.Room) -> float:
+    per_second = recipe.sample_rate * len(recipe.receiver.mics_m or "LR")
+    if not room.exact:
+        return per_second * room.longest_rt60_s
+    return per_second * images.exact_reach_m(room) / SPEED_OF_SOUND * len(room.bands_hz) * TERMS

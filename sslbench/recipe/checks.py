@@ -44,7 +44,7 @@ def _sizes(recipe: Recipe) -> Iterator[Problem]:
             "clip_s sample_rate receiver",
             (
                 f"clip_s: a clip would hold {values:,} values, and the limit is "
-                f"{limits.MAX_CLIP_VALUES:,}. Shorten it, or lower the rate or the number of channels."
+                f"{limits.MAX_CLIP_VALUES:,}. Shorten it, or use a lower rate or fewer channels."
             ),
         )
     for sound in recipe.sounds + (recipe.interferers.sounds if recipe.interferers else []):
@@ -52,8 +52,8 @@ def _sizes(recipe: Recipe) -> Iterator[Problem]:
             yield (
                 "sounds sample_rate",
                 (
-                    f"sounds.frequency_hz: found {extremes(sound.frequency_hz)[1]:g}; expected less "
-                    f"than half of sample_rate, {recipe.sample_rate / 2:g}."
+                    f"sounds.frequency_hz: found {extremes(sound.frequency_hz)[1]:g}; expected "
+                    f"less than half of sample_rate, {recipe.sample_rate / 2:g}."
                 ),
             )
 
@@ -86,7 +86,7 @@ def _sources(recipe: Recipe) -> Iterator[Problem]:
                 "source clip_s",
                 (
                     f"clip_s: the sound may arrive after {arrival_s:.3f} s, and the clip lasts "
-                    f"{recipe.clip_s:g} s. Lengthen it, or lower source.onset_s or source.distance_m."
+                    f"{recipe.clip_s:g} s. Lengthen it, or lower onset_s or distance_m."
                 ),
             )
 
@@ -142,7 +142,7 @@ def _measured(recipe: Recipe) -> Iterator[Problem]:
         yield (
             involved,
             (
-                f"{', '.join(fixed) or 'receiver.head'}: measured rooms have one still source and the "
-                "one receiver that they were measured with. Remove it."
+                f"{', '.join(fixed) or 'receiver.head'}: measured rooms have one still source "
+                "and the one receiver that they were measured with. Remove it."
             ),
         )

@@ -19,6 +19,8 @@ from pydantic import (
     model_validator,
 )
 
+from sslbench.errors import suggest
+
 
 class Table(BaseModel):
     """A TOML table. Unknown keys are refused."""
@@ -100,7 +102,7 @@ Quantity = Annotated[
 class Bands(Table):
     """One quantity for each octave band."""
 
-    bands_hz: Annotated[list[Annotated[Number, Field(gt=0)]], Field(min_length=1)]
+    bands_hz: Annotated[list[Annotated[Number, Field(gt=0)]], Field(min_length=1, max_length=40)]
     values: list[Annotated[Number, Field(ge=0)]]
 
     @model_validator(mode="after")
@@ -142,3 +144,19 @@ def _plain_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_plain_name)]
+BUILT_IN_HEADS = ("kemar", "sphere")
+
+
+def _head(name: str, info: ValidationInfo) -> str:
+    if name.lower() in BUILT_IN_HEADS:
+        return name.lower()
+    path = resolve_path(name, info)
+    if Path(path).is_absolute() and not Path(path).is_file():
+        raise ValueError(
+            f'expected "kemar", "sphere" or a SOFA file, and there is no file {path}.'
+            + suggest(name, BUILT_IN_HEADS)
+        )
+    return path
+
+
+Head = Annotated[str, AfterValidator(_head)]

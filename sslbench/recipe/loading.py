@@ -14,8 +14,9 @@ from pydantic_core import ErrorDetails
 
 from sslbench.errors import UserError, refuse, suggest
 from sslbench.recipe import checks
+from sslbench.recipe.fields import BUILT_IN_HEADS
 from sslbench.recipe.recordings import ImportRecipe
-from sslbench.recipe.schema import BUILT_IN_HEADS, Recipe
+from sslbench.recipe.schema import Recipe
 
 DEFAULT = "front10"
 AnyRecipe = Recipe | ImportRecipe

@@ -1,31 +1,13 @@
 """The parts of recipes that name real recordings, measured rooms and files to download."""
 
-from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+from pydantic import Field, model_validator
 
 from sslbench import limits
 from sslbench.angles import FieldOfView
-from sslbench.errors import suggest
-from sslbench.recipe.fields import Name, Number, RecipePath, Table, Whole, resolve_path
+from sslbench.recipe.fields import Head, Name, Number, RecipePath, Table, Whole
 
-BUILT_IN_HEADS = ("kemar", "sphere")
-
-
-def _head(name: str, info: ValidationInfo) -> str:
-    if name.lower() in BUILT_IN_HEADS:
-        return name.lower()
-    path = resolve_path(name, info)
-    if Path(path).is_absolute() and not Path(path).is_file():
-        raise ValueError(
-            f'expected "kemar", "sphere" or a SOFA file, and there is no file {path}.'
-            + suggest(name, BUILT_IN_HEADS)
-        )
-    return path
-
-
-Head = Annotated[str, AfterValidator(_head)]
 Channel = Annotated[Whole, Field(ge=0)]
 Cut = Literal["activity", "onsets", "peaks"]
 

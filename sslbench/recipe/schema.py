@@ -2,16 +2,17 @@
 
 import math
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sslbench import limits
 from sslbench.angles import FieldOfView
 from sslbench.errors import suggest
 from sslbench.recipe.fields import (
+    BUILT_IN_HEADS,
     Banded,
+    Head,
     Name,
     Number,
     OneOrMore,
@@ -21,13 +22,11 @@ from sslbench.recipe.fields import (
     RecipePath,
     Table,
     Whole,
-    resolve_path,
     within,
 )
 from sslbench.recipe.recordings import Attribution, Download, MeasuredRoom
 from sslbench.sounds.synthetic import KINDS
 
-BUILT_IN_HEADS = ("kemar", "sphere")
 FULL_CIRCLE = Range(min=-180, max=180)
 
 _Clips = Annotated[Whole, Field(ge=0, le=limits.MAX_CLIPS)]
@@ -107,18 +106,6 @@ class Sounds(Table):
         return self
 
 
-def _head(name: str, info: ValidationInfo) -> str:
-    if name.lower() in BUILT_IN_HEADS:
-        return name.lower()
-    path = resolve_path(name, info)
-    if Path(path).is_absolute() and not Path(path).is_file():
-        raise ValueError(
-            f'expected "kemar", "sphere" or a SOFA file, and there is no file {path}.'
-            + suggest(name, BUILT_IN_HEADS)
-        )
-    return path
-
-
 def _point(value: Any) -> Any:
     return [*value, 0.0] if isinstance(value, list) and len(value) == 2 else value
 
@@ -129,10 +116,7 @@ _Point = Annotated[Point, BeforeValidator(_point)]
 class Receiver(Table):
     """A head (or several), or open microphones."""
 
-    head: (
-        Annotated[list[Annotated[str, AfterValidator(_head)]], OneOrMore, Field(min_length=1)]
-        | None
-    ) = None
+    head: Annotated[list[Head], OneOrMore, Field(min_length=1)] | None = None
     mics_m: Annotated[list[_Point], Field(min_length=1, max_length=limits.MAX_CHANNELS)] | None = (
         None
     )

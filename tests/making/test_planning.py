@@ -265,6 +265,14 @@ def test_the_default_field_of_view(receiver, azimuths, view, axis):
         ({"source": {"count": 2, "azimuth_deg": [0, 10]}}, "min_separation_deg"),
         ({"source": {"count": 3}, "interferers": {"count": 2}}, "at most 4"),
         ({"clip_s": 600, "sample_rate": 192_000}, "limit is 134,217,728"),
+        (
+            {
+                "sample_rate": 192_000,
+                "receiver": {"mics_m": [[0, 0, n / 100] for n in range(64)]},
+                "room": ROOM | {"length_m": 90, "width_m": 90, "rt60_s": 9, "reflections": "exact"},
+            },
+            "an impulse response would take",
+        ),
         ({"field_of_view": "front"}, "beyond ±90°"),
     ],
 )
