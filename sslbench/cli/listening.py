@@ -22,7 +22,7 @@ _SHARED = [
     click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each hop."),
     click.option("--csv", "as_csv", is_flag=True, help="Print a CSV row for each hop."),
     click.option("-o", "--output", type=_PATH, metavar="FILE", help="A new .csv or .jsonl file."),
-    click.option("--hop-s", type=float, help="The time between answers.  [default: 0.05]"),
+    click.option("--hop-s", type=float, help="The time between answers.  [default: 0.1]"),
     click.option("--window-s", type=float, help="How much the model hears at once."),
     click.option("--no-gate", is_flag=True, help="Answer in room tone and hiss too."),
     click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="For the model."),

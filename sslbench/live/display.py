@@ -107,7 +107,7 @@ class Display:
                 self._changed.notify_all()
 
     def messages(self) -> Iterator[dict[str, Any]]:
-        """For one viewer: the recent track, then what is new each time that it is ready for more."""
+        """For one viewer: the recent track, then what is new whenever it is ready for more."""
         seen, ending = -1, None
 
         def has_news() -> bool:

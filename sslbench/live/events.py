@@ -9,7 +9,8 @@ from sslbench import angles
 from sslbench.scoring.streaming import Estimate
 
 PAUSE_S = 0.3  # a longer silence ends a sound
-TURN_DEG, TURN_S = 20.0, 0.2  # and so does a direction that is this different for this long
+TURN_DEG, TURN_S = 20.0, 0.3  # and so does a direction that is this different for this long
+MIRROR_S = 1.0  # but this long if it only swaps front and back, as models often do by mistake
 HEADERS = ("Start (s)", "End (s)", "Azimuth (°)", "Side", "Peak (dBFS)")
 
 _NEAR = np.arange(-10, 11)  # degrees round a direction that vote for it
@@ -72,37 +73,52 @@ class EventFinder:
         self._hop_s = hop_s
         self._sound = _Sound(hop_s)
         self._strays: list[Estimate] = []  # the latest hops, if they agree on another direction
+        self._detached = False  # whether silence came just before them
         self._silent = 0
 
     def feed(self, estimate: Estimate) -> list[Event]:
         azimuth = estimate.azimuth_deg
         if azimuth is None:
             self._silent += 1
-            return self.finish() if self._silent * self._hop_s > PAUSE_S + _SLACK_S else []
-        self._silent = 0
+            return (
+                self.finish() if self._silent * self._hop_s > PAUSE_S + _SLACK_S else self._pause()
+            )
         if self._strays and _apart(self._strays[0].sources_deg[0], azimuth):
             self._absorb()
-        if not (self._lasts(self._sound.hops) and _apart(self._sound.azimuth_deg, azimuth)):
-            self._absorb()
-            self._sound.add(estimate)
-            return []
-        self._strays.append(estimate)
-        if not self._lasts(len(self._strays)):
-            return []
-        ended, self._sound = self._sound, _Sound(self._hop_s)
+        if not self._strays:
+            self._detached = self._silent > 0 and self._sound.hops > 0
+        self._silent = 0
+        settled = self._detached or self._lasts(self._sound.hops, TURN_S)
+        if settled and _apart(self._sound.azimuth_deg, azimuth):
+            self._strays.append(estimate)
+            return self._end() if self._lasts(len(self._strays), self._patience_s()) else []
         self._absorb()
-        return [ended.event()]
+        self._sound.add(estimate)
+        return []
 
     def finish(self) -> list[Event]:
         """End the sound that is going on, if there is one."""
-        self._absorb()
-        if not self._sound.hops:
-            return []
-        ended, self._sound = self._sound, _Sound(self._hop_s)
-        return [ended.event()]
+        return self._pause() + self._end()
 
-    def _lasts(self, hops: int) -> bool:
-        return hops * self._hop_s > TURN_S - _SLACK_S
+    def _pause(self) -> list[Event]:
+        # Between two silences even a moment is a sound of its own, as a clap is.
+        if self._strays and self._detached and self._patience_s() == TURN_S:
+            return self._end()
+        self._absorb()
+        return []
+
+    def _end(self) -> list[Event]:
+        """End the sound, and begin the next with the strays."""
+        ended, self._sound = self._sound, _Sound(self._hop_s)
+        self._absorb()
+        return [ended.event()] if ended.hops else []
+
+    def _patience_s(self) -> float:
+        folded = angles.fold([self._sound.azimuth_deg, self._strays[0].sources_deg[0]])
+        return TURN_S if _apart(*folded) else MIRROR_S
+
+    def _lasts(self, hops: int, seconds: float) -> bool:
+        return hops * self._hop_s > seconds - _SLACK_S
 
     def _absorb(self) -> None:
         for stray in self._strays:

@@ -17,7 +17,7 @@ from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.cues.correlation import MAX_ITD_S
 
 BAND_HZ = (250.0, 8000.0)  # below it lie rumble, wind and mains hum
-SPAN_S = 0.2  # how far back the channels are compared
+SPAN_S = 0.2  # how far back the channels are compared, at most
 BACKGROUND_S = 3.0  # the background is the quietest span of this long
 RISE_DB = 9.0
 FADE_DB, FADE_S = 10.0, 0.15  # what has fallen this far, for this long, is reverberation
@@ -43,13 +43,18 @@ class Gate:
     Parameters
     ----------
     spacing_m : the distance between open microphones; None for a head.
+    window_s : how much the model hears. What came before that does not open the gate.
     """
 
-    def __init__(self, sample_rate: int, spacing_m: float | None = None) -> None:
+    def __init__(
+        self, sample_rate: int, spacing_m: float | None = None, window_s: float = SPAN_S
+    ) -> None:
         delay_s = max_delay_s(spacing_m)
         frame_s = max(_FRAME_S, 4 * delay_s)
         self._step = fft.next_fast_len(round(frame_s * sample_rate / 2), real=True)
         self._step_s = self._step / sample_rate
+        self._window = self._count(window_s)
+        self._span = self._count(min(SPAN_S, max(window_s, SPAN_S / 2)))
         self._taper = np.hanning(2 * self._step + 1)[:-1].astype(np.float32)
 
         hz = fft.rfftfreq(2 * self._step, 1 / sample_rate)
@@ -79,9 +84,10 @@ class Gate:
         if new > 0:
             frames = sliding_window_view(audio, 2 * self._step, axis=1)[:, :: self._step]
             spectra = fft.rfft(frames * self._taper, overwrite_x=True)[..., self._bins]
-            kept = max(new, self._count(SPAN_S))
-            self._spectra = np.concatenate([self._spectra, spectra], axis=1)[:, -kept:]
             self._frames += new
+            new = min(new, self._window)
+            kept = max(new, self._span)
+            self._spectra = np.concatenate([self._spectra, spectra], axis=1)[:, -kept:]
             self._open = self._holds_sound(new)
         return self._open
 
@@ -105,7 +111,7 @@ class Gate:
 
     def _background(self, now: float, powers: np.ndarray) -> float:
         queue = self._backgrounds
-        if powers.all() and len(powers) >= self._count(SPAN_S):  # digital silence is no background
+        if powers.all() and len(powers) >= self._span:  # digital silence is no background
             power = float(powers.mean())
             while queue and queue[-1][1] >= power:
                 queue.pop()
@@ -129,7 +135,7 @@ class Gate:
         frames = np.count_nonzero(left[:, 0])
         if frames < 3 or not both.all():
             return False
-        if frames >= self._count(SPAN_S) / 2 and self._is_tonal(np.abs(cross), both):
+        if frames >= self._span / 2 and self._is_tonal(np.abs(cross), both):
             return True
         coherence = cross / both
         for band in self._bands:

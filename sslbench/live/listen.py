@@ -24,7 +24,8 @@ from sslbench.scoring.streaming import Estimate
 log = logging.getLogger(__name__)
 
 MAX_LAG_S = 0.3  # a shorter hiccup is made up for, with nothing dropped
-_BLOCK_S = 0.05
+_BLOCK_S = 0.1
+_CAUGHT_UP_S = 0.05
 _PATIENCE_S = 3.0  # how long a stream's channels may be identical, or one of them dead, at first
 _REMIND_S = 30.0
 
@@ -122,7 +123,7 @@ def keep_up(
             if check.doubtful_s > _PATIENCE_S:
                 check.settle()
         now = time.monotonic()
-        behind = now - due > (_BLOCK_S if behind else MAX_LAG_S)
+        behind = now - due > (_CAUGHT_UP_S if behind else MAX_LAG_S)
         estimates = listener.feed(block, drop=behind)
         if behind and listener.dropped and now - warned_at > _REMIND_S:
             warned_at = now

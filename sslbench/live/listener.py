@@ -18,12 +18,12 @@ from sslbench.acoustics.response import horizontal_responses
 from sslbench.errors import refuse
 from sslbench.live.gate import Gate
 from sslbench.scoring.model import ModelSource, Receiver, Setup, load_model, parse_options
-from sslbench.scoring.streaming import Estimate, Stream
+from sslbench.scoring.streaming import HOP_S, Estimate, Stream
 
 log = logging.getLogger(__name__)
 
-HOP_S = 0.05
 HEAD_MODEL = "binaural-net"
+HEAD_WINDOW_S = 0.15  # with the hop, 250 ms: by then an answer rests on nothing from before a jump
 OPEN_MODEL = "srp-phat"  # a network that has learnt heads knows nothing of open microphones
 
 
@@ -85,14 +85,18 @@ class Listener:
             options=parse_options(settings.options),
         )
         self.settings, self.sample_rate = settings, sample_rate
-        self.model = load_model(model, setup, window_s=settings.window_s)
+        window_s = settings.window_s
+        if window_s is None and model == HEAD_MODEL:
+            window_s = HEAD_WINDOW_S
+        self.model = load_model(model, setup, window_s=window_s)
         self._said = 0
         self._checked_options = False
+        gate = Gate(sample_rate, settings.mic_spacing_m, self.model.window_s)
         self._stream = Stream(
             self.model,
             settings.hop_s,
             silence_db=-math.inf,
-            gate=Gate(sample_rate, settings.mic_spacing_m) if settings.gate else None,
+            gate=gate if settings.gate else None,
             batched=False,  # so that a file and a live stream of it agree to the bit
         )
         self._pass_on_notes()

@@ -49,7 +49,9 @@ class Track:
             top.plot(self.time_s, self.azimuth_deg, ".", ms=4, label="Each hop", rasterized=many)
             spans = [(event.azimuth_deg, event.start_s, event.end_s) for event in self.events]
             levels, starts, ends = np.reshape(spans, (-1, 3)).T
-            top.hlines(levels, starts, ends, COLOURS[1], lw=7, alpha=0.6, label="Each sound")
+            top.hlines(
+                levels, starts, ends, COLOURS[1], lw=7, alpha=0.6, label="Each sound", zorder=1.9
+            )
             top.set(ylim=(-1.06 * reach, 1.06 * reach), yticks=np.linspace(-reach, reach, 5))
             top.set_ylabel("← right    Azimuth (°)    left →")
             top.set_title(tables.plain(f"{self.name}, by {self.model}"), loc="left")

@@ -3,10 +3,11 @@ const element = (id) => document.getElementById(id);
 const write = (id, text) => { element(id).textContent = text; };
 const draw = (id, parts) => element(id).setAttribute("d", parts.join(""));
 const figure = (value) => String(Math.round(value) || 0).replace("-", "−");
+const degrees = (azimuth) => `${azimuth >= 0.5 ? "+" : ""}${figure(azimuth)}°`;
 
 const REACH_DEG = Number(element("panels").dataset.reach);
 const TRACK_S = Number(element("panels").dataset.trackS);
-const IAD_DB = 30;
+const IAD_DB = 20;
 let track = [];
 let turnedDeg = 0; // not wrapped, so that the head takes the short way across 180°
 
@@ -18,8 +19,9 @@ function turnTo(azimuth) {
 function showHop({ time_s, azimuth_deg, confidence, level_db, side }) {
   const sound = azimuth_deg !== null;
   element("panels").classList.toggle("sound", sound);
-  write("azimuth", sound ? `${azimuth_deg >= 0.5 ? "+" : ""}${figure(azimuth_deg)}°` : "–");
-  write("side", sound ? side : "silence");
+  write("azimuth", sound ? degrees(azimuth_deg) : "–");
+  const last = track.length ? `, after ${degrees(track.at(-1).azimuth_deg)}` : "";
+  write("side", sound ? side : `silence${last}`);
   element("level").value = level_db ?? -80;
   write("level-text", level_db === null ? "no signal" : `${figure(level_db)} dBFS`);
   element("confidence").value = confidence ?? 0;
@@ -65,8 +67,8 @@ events.onerror = () => stop("Disconnected", "The connection to sslbench was lost
 events.onmessage = (event) => {
   const message = JSON.parse(event.data);
   if (message.hops.length) {
-    showHop(message.hops.at(-1));
     showTrack(message.hops);
+    showHop(message.hops.at(-1));
     showCues(message);
   }
   const dropped = message.dropped.toLocaleString("en");
