@@ -1,0 +1,103 @@
+import json
+import shutil
+
+import pytest
+
+import sslbench
+from sslbench.leaderboard.records import slug
+
+
+def test_an_entry_has_the_results_very_scores(lab, board):
+    checked = {each.about.name: each for each in sslbench.check_leaderboard(board)}
+    assert set(checked) == {"chance", "gcc-phat"}
+    for name, each in checked.items():
+        assert each.scores.metrics == sslbench.load_result(lab / name).metrics
+        assert (each.status, each.about.authors, each.claim.notes) == ("re-scored", "Lab", [])
+
+
+def test_no_local_path_is_published(cli, lab, tmp_path, snapshot):
+    weights = tmp_path / "my secrets" / "angle.txt"
+    weights.parent.mkdir()
+    weights.write_text("20")
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/model.py").write_text(
+        "def load(setup):\n"
+        "    with open(setup.options['weights']) as file:\n"
+        "        angle = float(file.read())\n"
+        "    setup.notes.append(f'Loaded from {setup.folder}/model.py, 50/50.')\n"
+        "    return lambda audio: [angle] * len(audio)\n"
+    )
+    result = sslbench.evaluate(
+        tmp_path / "code/model.py", lab / "data", options={"weights": weights}
+    )
+    (folder,) = sslbench.submit(result, tmp_path / "board")
+    for content in snapshot(tmp_path / "board").values():
+        assert not any(word.encode() in content for word in (tmp_path.parent.name, "secrets"))
+    claim = json.loads((folder / "result.json").read_text())
+    assert claim["model"]["options"] == {"weights": ".../angle.txt"}
+    assert claim["notes"] == ["Loaded from .../model.py, 50/50."]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--name", "chance", "--authors", "Others", "--replace"], "Choose another --name"),
+        (["--name", "Chance", "--authors", "Lab", "--replace"], "Choose another --name"),
+        (["--name", "chance", "--authors", "Lab"], "already holds other predictions"),
+        (["--name", "new", "--link", "javascript:alert(1)"], "https://"),
+        (["--name", "new", "--link", " JavaScript://example.org/%0Aalert(1)"], "https://"),
+        (["--name", "new", "--link", "data:text/html,x"], "https://"),
+        (["--name", " "], "expected some text"),
+        (["--name", "x" * 81], "at most 80"),
+    ],
+)
+def test_a_refusal_changes_nothing(cli, lab, board, snapshot, options, message):
+    before = snapshot(board)
+    assert message in cli("submit", lab / "gcc-phat", "--to", board, *options, ok=False).output
+    assert snapshot(board) == before
+
+
+def test_authors_may_repeat_or_replace_their_own_result(cli, lab, board, snapshot):
+    before, mine = snapshot(board), ["--to", board, "--authors", "Lab", "--name", "chance"]
+    cli("submit", lab / "chance", *mine)
+    assert snapshot(board) == before
+    cli("submit", lab / "gcc-phat", *mine, "--replace")
+    one, other = sslbench.check_leaderboard(board)
+    assert one.scores.metrics == other.scores.metrics
+
+
+def test_one_fault_stops_all_results(cli, lab, tmp_path):
+    edited = shutil.copytree(lab / "chance", tmp_path / "edited")
+    record = json.loads((edited / "result.json").read_text())
+    record["metrics"]["accuracy_5deg"] = 0.99
+    (edited / "result.json").write_text(json.dumps(record))
+    said = cli("submit", lab / "gcc-phat", edited, "--to", tmp_path / "new", ok=False).output
+    assert "accuracy_5deg is stated as 0.99" in said
+    both = [lab / "gcc-phat", lab / "chance", "--name", "one"]
+    assert "would both be" in cli("submit", *both, "--to", tmp_path / "new", ok=False).output
+    assert not (tmp_path / "new").exists()
+
+
+def test_two_versions_of_a_dataset_never_share_a_table(cli, lab, board, tmp_path):
+    sslbench.evaluate("chance", lab / "lab.toml", overrides=["seed=7"], output=tmp_path / "other")
+    sslbench.evaluate("chance", lab / "data", split="val", output=tmp_path / "val")
+    mine = ["--to", board, "--authors", "Lab"]
+    assert "cannot be ranked together" in cli("submit", tmp_path / "other", *mine, ok=False).output
+    cli("submit", tmp_path / "other", *mine, "--track", "lab 2")
+    cli("submit", tmp_path / "val", *mine)
+    tracks = [c.track.name for c in sslbench.check_leaderboard(board) if c.slug == "chance"]
+    assert tracks == ["lab", "lab-2", "lab-val"]
+
+
+def test_a_folder_of_other_things_does_not_become_a_board(cli, lab, tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    assert "is no leaderboard" in cli("submit", lab / "chance", "--to", tmp_path, ok=False).output
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
+
+
+def test_folder_names_are_safe_and_distinct():
+    names = ["x", "../x", "<script>", "script", "=1+1", "a_b & 50%", "..", "定位", "声源", "NUL"]
+    slugs = [slug(name) for name in names]
+    assert len(set(slugs)) == len(names)
+    assert all(s.replace("-", "").isalnum() and s.isascii() and slug(s) == s for s in slugs)
+    assert (slug("My Model v2.1"), slugs[-1] != "nul") == ("my-model-v2-1", True)
