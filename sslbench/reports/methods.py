@@ -19,6 +19,8 @@ def methods(result: Result) -> str:
         heard = f"{data.channels} channels, heard by the head {receiver.name}"
     else:
         heard = f"{data.channels} open microphones"
+    alone = sum(map(bool, data.recipe.get("splits", {}).values())) == 1
+    held_out = [] if alone else data.held_out
     sentences = [
         f"{result.model.name} was evaluated with sslbench {result.versions.get('sslbench', '')} on "
         f"the {data.split} split of {source if result.track else f'the dataset {data.name}'} "
@@ -26,7 +28,7 @@ def methods(result: Result) -> str:
         f"{data.samples / data.sample_rate:.3g} s at {data.sample_rate / 1000:g} kHz, on {heard}.",
         _content(result),
         _conditions(labels),
-        f"No two splits share {_listed(data.held_out, 'or')}." if data.held_out else "",
+        f"No two splits share {_listed(held_out, 'or')}." if held_out else "",
         _scoring(result),
         result.uncertainty.sentence(),
         *(f"{credit.what}: {credit.who}; licence: {credit.licence}." for credit in data.credits),
@@ -39,8 +41,9 @@ def _content(result: Result) -> str:
     kinds = [kind for kind in np.unique(labels.get("kind", [])).tolist() if kind]
     sounds = f"{_listed(kinds) if len(kinds) <= 6 else f'{len(kinds)} kinds'} " * bool(kinds)
     rooms = len(set(labels["room"].tolist()) - {""}) if "room" in labels else 0
-    where = f"azimuths from {_span(labels['azimuth_deg'].round(), '°')}"
-    if data.azimuths_deg:
+    span = _span(labels["azimuth_deg"].round(), "°")
+    where = f"azimuths from {span}" if " to " in span else f"an azimuth of {span}"
+    if data.azimuths_deg and " to " in span:
         where = f"{len(data.azimuths_deg)} {where}"
     groups = result.uncertainty.groups
     made = (
