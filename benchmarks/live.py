@@ -1,6 +1,6 @@
 """What listening costs, how soon it follows a jump, and its memory over an hour (on Linux).
 
-Give a model's name to use it for the hour too, which takes some minutes.
+Give a model's name to use it for the hour too, which takes longer.
 """
 
 import logging
@@ -74,7 +74,7 @@ def live_share(file: Path, model: str, watched: bool) -> float:
     """Processor time over audio time at real-time pace, after the first second."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    marks = []
+    marks: list[float] = []
 
     def watch() -> None:
         with socket.create_connection(("127.0.0.1", port)) as viewer:

@@ -1,7 +1,7 @@
 """Choosing the left and right channels, and refusing audio that cannot hold a direction."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -47,25 +47,28 @@ def check_rate(name: str, sample_rate: int) -> None:
 
 
 class PairCheck:
-    """Hears blocks (2, sample) until it is sure that they are two microphones."""
+    """Hears blocks (2, sample), and judges from all of them whether they are two microphones.
+
+    The pauses alone would mislead: mono sound gets a dither of its own in each channel, and an
+    unplugged input hisses as much as a working one.
+    """
 
     def __init__(self, name: str, sample_rate: int) -> None:
         self.name, self.sample_rate = name, sample_rate
-        self.passed = False
-        self.doubtful_s = 0.0  # how much sound has been heard, all of it faulty
+        self.doubtful_s = 0.0  # how much sound has been heard since the pair last seemed good
+        self._sums = np.zeros((1, 6))
         self._fault = ""
 
     def hear(self, block: np.ndarray) -> None:
-        if self.passed:
-            return
         levels = measure([block], self.sample_rate)
         if levels.loudest_db > _NOTHING_DB:
-            self._fault = _fault(levels)
-            self.passed = not self._fault
-            self.doubtful_s += block.shape[1] / self.sample_rate
+            self._sums += levels.table.sum(axis=0)
+            self._fault = _fault(replace(levels, table=self._sums))
+            seconds = block.shape[1] / self.sample_rate
+            self.doubtful_s = self.doubtful_s + seconds if self._fault else 0.0
 
     def settle(self) -> None:
-        """Refuse if all sound so far was faulty."""
+        """Refuse if the sound so far is faulty."""
         if self._fault:
             raise UserError(f"{self.name}: {self._fault}")
 
@@ -101,14 +104,12 @@ class Recording:
 
 
 def open_recording(path: str | Path, channels: Sequence[int] | None = None) -> Recording:
-    """Check a file, reading only as far as it takes to find its two channels different."""
+    """Read a file through once, so that a faulty one is refused before any answer is given."""
     info, name = audio.probe(path), str(path)
     recording = Recording(Path(path), info, choose_pair(name, info.channels, channels))
     check_rate(name, info.sample_rate)
     check = PairCheck(name, info.sample_rate)
     for block in recording.blocks():
         check.hear(block)
-        if check.passed:
-            break
     check.settle()
     return recording

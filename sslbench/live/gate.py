@@ -129,10 +129,10 @@ class Gate:
         return bool(now - since > FADE_S + self._step_s and power < peak * 10 ** (-FADE_DB / 10))
 
     def _has_source(self, lenience: float) -> bool:
-        left, right = self._spectra
-        cross = np.vecdot(left, right, axis=0)
-        both = np.sqrt(np.vecdot(self._spectra, self._spectra, axis=1).real.prod(axis=0))
-        frames = np.count_nonzero(left[:, 0])
+        ears = left, right = self._spectra.mT  # (bin, frame)
+        cross = np.vecdot(left, right)
+        both = np.sqrt(np.vecdot(ears, ears).real.prod(axis=0))
+        frames = np.count_nonzero(left[0])
         if frames < 3 or not both.all():
             return False
         if frames >= self._span / 2 and self._is_tonal(np.abs(cross), both):

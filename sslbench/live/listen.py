@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 MAX_LAG_S = 0.3  # a shorter hiccup is made up for, with nothing dropped
 _BLOCK_S = 0.1
 _CAUGHT_UP_S = 0.05
-_PATIENCE_S = 3.0  # how long a stream's channels may be identical, or one of them dead, at first
+_PATIENCE_S = 3.0  # how long a stream's channels may be identical, or one of them dead
 _REMIND_S = 30.0
 
 

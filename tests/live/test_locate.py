@@ -154,3 +154,11 @@ def test_a_stream_keeps_nothing_of_the_past(scene):
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert sizes[-1] - sizes[9] < audio.nbytes  # of twenty; NumPy's own caches grow a little
+
+
+@pytest.mark.parametrize(("gain", "message"), [(1, "identical"), (0, "right channel is silent")])
+def test_hiss_before_the_sound_does_not_hide_a_faulty_pair(scene, save, gain, message):
+    audio = np.pad(np.outer([1, gain], scene()[0]), [(0, 0), (5 * RATE, 0)])
+    audio += 1e-5 * np.random.default_rng(0).normal(size=audio.shape)
+    with pytest.raises(sslbench.UserError, match=message):
+        sslbench.locate(save(audio), "srp-phat")
