@@ -77,7 +77,9 @@ class ModelCode:
     def hashes(self, asked_for: Iterable[Path], options: Iterable[Any]) -> dict[str, str]:
         """The SHA-256 of the model's code and of each file that it has read, by name."""
         files = {path for path in self._read if not _is_installed(path) and path.is_file()}
-        files = {_source_of(path) for path in files} | {self.file}
+        # Libraries that inspect the call stack, as torch does, read the program that started us.
+        launcher = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
+        files = {_source_of(path) for path in files - {launcher}} | {self.file}
         for path in asked_for:
             inside = path.rglob("*") if path.is_dir() else [path]
             files |= {file for file in inside if file.is_file() and file.suffix != ".pyc"}

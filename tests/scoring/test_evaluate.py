@@ -2,6 +2,9 @@ import csv
 import io
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -161,3 +164,14 @@ def test_compare_refuses_a_changed_result(cli, results, name, edit, words):
     path = results[0] / name
     path.write_bytes(edit(path.read_bytes()))
     assert words in cli("compare", *results, ok=False).stderr
+
+
+def test_the_launching_script_is_no_part_of_a_models_hash(tmp_path):
+    (tmp_path / "model.py").write_text(
+        "import inspect\ninspect.stack()\nload = lambda setup: lambda audio: [0] * len(audio)"
+    )
+    data = Path(__file__).parents[1] / "format_1/still"
+    (tmp_path / "run.py").write_text(
+        f"import sslbench\nprint(*sslbench.evaluate('model.py', {str(data)!r}).model.files)"
+    )
+    assert subprocess.check_output([sys.executable, "run.py"], cwd=tmp_path) == b"model.py\n"
