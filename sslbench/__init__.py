@@ -26,6 +26,7 @@ _API = {
     "check_leaderboard": "leaderboard.check",
     "build_leaderboard": "leaderboard.site",
     "locate": "live.locate",
+    "listen": "live.listen",
 }
 __all__ = list(_API)
 

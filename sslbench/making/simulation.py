@@ -232,7 +232,9 @@ class Simulation:
             amplitude=row["amplitude"],
             snr_db=row["snr_db"],
             tilt_db_per_octave=row["tilt_db_per_octave"],
-            variation=recipe.variety and Variation(*(row[name] for name in Variation._fields)),
+            variation=Variation(*map(row.__getitem__, Variation._fields))
+            if recipe.variety
+            else None,
         )
 
     def _names(self, split: str, row: dict[str, Any]) -> dict[str, Any]:
