@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 
 SPEED_OF_SOUND = 343.0  # m/s
 LEAD = 40  # samples by which every response starts early, to hold the sinc's first half
@@ -76,6 +77,8 @@ def convolve(sound: np.ndarray, response: np.ndarray, start: int, length: int) -
     channels, taps = response.shape
     skip = max(0, start - taps + 1)
     sound, start, stop = sound[skip:stop], start - skip, stop - skip
+    if length >= 4 * (block := fast_size(4 * taps)):
+        return _convolve_in_blocks(sound, response, start, length, block)
     # The convolution may wrap round into the samples before `start`, which are dropped.
     size = fast_size(max(stop, len(sound) + taps - 1 - start))
     # pocketfft transforms four rows at once in the time of two single ones.
@@ -85,3 +88,17 @@ def convolve(sound: np.ndarray, response: np.ndarray, start: int, length: int) -
     spectra = scipy.fft.rfft(rows)
     spectra[:channels] *= spectra[channels]
     return np.ascontiguousarray(scipy.fft.irfft(spectra[:channels], size)[:, start:stop])
+
+
+def _convolve_in_blocks(
+    sound: np.ndarray, response: np.ndarray, start: int, length: int, size: int
+) -> np.ndarray:
+    """Overlap-save, for a short response: many small FFTs run side by side and stay in the cache."""
+    past = response.shape[1] - 1
+    step = size - past
+    padded = np.zeros(past + step * -(-length // step), np.float32)
+    padded[past - start :][: len(sound)] = sound
+    spectra = scipy.fft.rfft(sliding_window_view(padded, size)[::step])
+    filters = scipy.fft.rfft(response.astype(np.float32, copy=False), size)
+    blocks = scipy.fft.irfft(spectra * filters[:, None], size)[..., past:]
+    return np.ascontiguousarray(blocks.reshape(len(response), -1)[:, :length])

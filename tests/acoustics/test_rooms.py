@@ -145,10 +145,11 @@ def test_t30_of_a_known_decay_agrees_with_pyroomacoustics():
     assert np.isnan(t30(np.eye(1, 1000), 16_000))
 
 
-def test_convolution_agrees_with_numpy_on_any_window():
+@pytest.mark.parametrize("most_taps", [400, 12], ids=["whole", "in blocks"])
+def test_convolution_agrees_with_numpy_on_any_window(most_taps):
     rng = np.random.default_rng(2)
-    for _ in range(50):
-        samples, taps, length = rng.integers(1, 400, 3)
+    for _ in range(100):
+        samples, taps, length = rng.integers(1, [400, most_taps, 400])
         start, channels = rng.integers(0, samples), rng.integers(1, 4)
         sound, response = rng.normal(size=samples), rng.normal(size=(channels, taps))
         whole = np.array([np.pad(np.convolve(sound, row), (0, 400)) for row in response])
