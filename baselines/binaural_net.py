@@ -26,7 +26,7 @@ NEAR_DEG = 10.0  # the confidence is the probability of an error no larger than 
 APART_DEG = 20.0
 _MODE_DEG = 15.0  # a peak's place is the mean of the probability this near to it
 _TARGET_DEG = 1.5  # the spread of a training target
-_SHORTEST_S = 0.2  # of the excerpts that it is trained on
+_SHORTEST_S = 0.1  # of the excerpts that it is trained on
 _CLIPS_AT_ONCE = 16
 
 
@@ -105,6 +105,7 @@ def training(task: Task, *, learning_rate: float = 0.004) -> Training:
         steps=16_000,
         max_gradient_norm=2.0,
         bfloat16=True,
+        light=True,
     )
 
 

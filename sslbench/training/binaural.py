@@ -100,9 +100,11 @@ class BinauralNet(nn.Module):
         frame = self.frame_in(torch.cat([*features[:3], torch.exp(-age / 4)], -1)).relu()
         frame = torch.cat([frame, _earlier(frame, 1), _earlier(frame, 2)], -1)
         hidden = self.cell_in(features.flatten(1).T).unflatten(0, features.shape[1:])
-        hidden += self.frame_out(frame)[:, :, None]
+        # Changing a view in place would cost autograd several copies of this, the largest array.
+        hidden = hidden + self.frame_out(frame)[:, :, None]
         hidden += self.band_bias.to(hidden.dtype)
-        logits = self.cell_out(self.cell_hidden(hidden.relu_()).relu_())
+        hidden = self.cell_hidden(hidden.relu_().flatten(0, 2)).relu_()
+        logits = self.cell_out(hidden).unflatten(0, features.shape[1:])
         with torch.autocast(audio.device.type, enabled=False):
             # A cell is weighed one frame later, when it is known whether its sound went on rising.
             logits = logits[:, skip + 1 :].permute(0, 2, 3, 1).contiguous().float()

@@ -39,15 +39,17 @@ def device_name(device: torch.device) -> str:
     return f"{device.type} ({platform.machine()}{threads})"
 
 
-def default_workers(device: torch.device) -> int:
-    """On the CPU the network needs most cores itself; a GPU needs only one to be fed."""
-    return min(16, usable_cores() // 4 if device.type == "cpu" else usable_cores() - 1)
+def default_workers(device: torch.device, light: bool = False) -> int:
+    """On the CPU a network needs most cores itself, unless `light`; a GPU needs one to be fed."""
+    cores = usable_cores()
+    return min(16, cores - 1 if device.type != "cpu" else cores if light else cores // 4)
 
 
 @contextmanager
 def prepared(device: torch.device, seed: int) -> Iterator[None]:
     """Seed torch and tune the process for many like steps. Both are undone afterwards."""
     state, tuned = random_state(device), torch.backends.cudnn.benchmark
+    threads = torch.get_num_threads()
     torch.manual_seed(seed)
     torch.backends.cudnn.benchmark = True
     try:
@@ -56,6 +58,7 @@ def prepared(device: torch.device, seed: int) -> Iterator[None]:
     finally:
         set_random_state(state, device)
         torch.backends.cudnn.benchmark = tuned
+        torch.set_num_threads(threads)
 
 
 @contextmanager

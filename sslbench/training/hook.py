@@ -86,6 +86,9 @@ class Training:
     bfloat16
         Whether the network may run under bfloat16 autocast where the hardware has it. bfloat16
         has under three decimal digits, so compute the last layer with `networks.in_float32`.
+    light
+        Whether a clip costs the network less than it costs to render. On a CPU the network then
+        gets one thread, and every core renders.
     settings
         Anything, fit for JSON, that `load` needs to build the network again. It is stored with the
         weights.
@@ -105,4 +108,5 @@ class Training:
     score: Callable[[Any, Tensor], Tensor] | None = None
     max_gradient_norm: float | None = None
     bfloat16: bool = False
+    light: bool = False
     settings: Mapping[str, Any] = field(default_factory=dict)

@@ -79,7 +79,6 @@ def train(
     output = Path(output) if output is not None else Path("trained", trainable.name)
     folder.refuse_foreign(output)
     place = hardware.choose_device(device)
-    workers = hardware.default_workers(place) if workers is None else workers
     sources = open_sources(data or trainable.default_data, overrides)
     task = Task(describe(sources), lambda: batches.sample(Clips(sources, "train")))
 
@@ -87,6 +86,9 @@ def train(
         training = trainable.training(task, options)
         if batch_size is not None:
             training = replace(training, batch_size=batch_size)
+        if training.light:
+            torch.set_num_threads(1)
+        workers = hardware.default_workers(place, training.light) if workers is None else workers
         _check(training, steps, minutes, workers)
         endless = training.passes is None and all(source.endless for source in sources)
         if not endless:
