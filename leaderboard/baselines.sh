@@ -52,13 +52,16 @@ for track in front10 rooms360 measured circle tracking; do
 done
 entry circle music "None" # MUSIC needs open microphones
 
-for baseline in itd-mlp iad-mlp itd-iad-mlp; do
+for baseline in itd-mlp iad-mlp itd-iad-mlp atr-device; do
   entry front10 $baseline "The training split of front10 (the shipped weights)"
-  entry rooms360 $baseline "The training split of rooms360" rooms360 --data rooms360
-  entry tracking $baseline "The training split of rooms360" rooms360 --data rooms360
   # The shipped weights know only front10's ten positions.
   entry measured $baseline "The training split of front10, with any azimuth from -90° to 90°" \
     front --data front10 --set 'source.azimuth_deg={min=-90,max=90}'
+done
+
+for baseline in itd-mlp iad-mlp itd-iad-mlp; do
+  entry rooms360 $baseline "The training split of rooms360" rooms360 --data rooms360
+  entry tracking $baseline "The training split of rooms360" rooms360 --data rooms360
   entry circle $baseline "The training split of circle" circle --data circle
 done
 
