@@ -93,7 +93,7 @@ def convolve(sound: np.ndarray, response: np.ndarray, start: int, length: int) -
 def _convolve_in_blocks(
     sound: np.ndarray, response: np.ndarray, start: int, length: int, size: int
 ) -> np.ndarray:
-    """Overlap-save, for a short response: many small FFTs run side by side and stay in the cache."""
+    """Overlap-save, for a short response: small FFTs run side by side and stay in the cache."""
     past = response.shape[1] - 1
     step = size - past
     padded = np.zeros(past + step * -(-length // step), np.float32)

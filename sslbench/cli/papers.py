@@ -24,6 +24,7 @@ import click
     help="The folder for the networks and the report.",
 )
 @click.option("--data", metavar="DIR_OR_RECIPE", help="For atr: what to run on.  [default: atr]")
+@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change that recipe.")
 @click.option(
     "--experiment",
     "experiments",

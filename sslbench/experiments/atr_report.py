@@ -44,7 +44,7 @@ def report(folder: Folder, test: StoredSplit, budget: Budget, asked: Mapping[str
     sweep = Section(
         "sweep",
         "The window sweep",
-        f"Each network is trained at six lengths of window and tested at all six. A test clip gives "
+        "Each network is trained at six lengths of window and tested at all six. A test clip gives "
         f"{frames} window{'s' * (frames > 1)}, centred on peaks. The recognition rate is the share "
         f"of the detected windows whose answer is {right}. Unless a finding says otherwise, its "
         "rates are means over the six lengths, with the same in training and test. In brackets is "
@@ -119,8 +119,8 @@ def _notes(test: StoredSplit, budget: Budget, counts: Counts) -> list[str]:
     sizes = ", ".join(f"{split.clips:,} {name}" for name, split in data.splits.items())
     notes = [
         f"The data is {data.name}: {sizes} clips of {clip_ms / 1000:.3g} s at "
-        f"{data.sample_rate:,} Hz. The report's own recordings are not public, so this tests whether "
-        "its findings carry over, and cannot match its figures.",
+        f"{data.sample_rate:,} Hz. The report's own recordings are not public, so this tests "
+        "whether its findings carry over, and cannot match its figures.",
         "The budget is the report's own: 32 passes of gradient descent at 0.01 with momentum 0.9."
         if budget.steps is None
         else f"The budget is cut to {budget.steps:,} batches of 128 windows, with Adam and "

@@ -10,6 +10,7 @@ from sslbench.errors import refuse
 from sslbench.experiments import atr_report, atr_runs, thesis_report, thesis_runs
 from sslbench.experiments.folder import Folder
 from sslbench.experiments.report import Report
+from sslbench.making.build import Overrides
 from sslbench.making.cache import dataset_for
 from sslbench.training.hardware import choose_device
 
@@ -20,6 +21,7 @@ def reproduce(
     *,
     budget: str = "quick",
     data: Any = None,
+    overrides: Overrides = (),
     experiments: Sequence[int] = (),
     seed: int = 0,
     device: str = "auto",
@@ -40,6 +42,8 @@ def reproduce(
         "paper" for the paper's own sizes and schedule, or "quick".
     data
         For "atr": a dataset's folder or a recipe, with a train and a test split. Default: ``atr``.
+    overrides
+        Changes to that recipe, as for `load_recipe`.
     experiments
         For "thesis": some of 1, 2 and 3; all by default. The report also has those run before.
     seed, device, workers
@@ -52,7 +56,10 @@ def reproduce(
             set(experiments) <= set(thesis_runs.EXPERIMENTS),
             f"the experiments are {list(experiments)}; expected 1, 2 or 3",
         ),
-        (paper != "thesis" or data is None, "--data is for atr; the thesis varies its own circle"),
+        (
+            paper != "thesis" or (data is None and not overrides),
+            "--data and --set are for atr; the thesis varies its own circle",
+        ),
         (paper != "atr" or not experiments, "--experiment is for the thesis; atr has one sweep"),
     ]
     refuse("Cannot reproduce that", [text for fine, text in checks if not fine])
@@ -67,7 +74,7 @@ def reproduce(
         report = thesis_report.report(folder, sizes, asked)
     else:
         schedule = atr_runs.BUDGETS[budget]
-        dataset = dataset_for(data or "atr", ("train", "val", "test"))
+        dataset = dataset_for(data or "atr", ("train", "val", "test"), overrides)
         manifest = read_manifest(dataset)
         atr_runs.check(manifest)
         folder.claim(asked := asked | {"settings": asdict(schedule), "data": manifest.fingerprint})

@@ -72,7 +72,6 @@ def test_the_device_finds_sounds_in_a_room_and_heeds_its_decay(recording):
 
 def test_the_itd_path_hears_the_first_wave_and_not_a_stronger_train_of_echoes():
     from sslbench.baselines.atr_device import Paths
-
     from sslbench.cues.atr import ITD
     from sslbench.cues.correlation import cross_correlation
 
