@@ -122,7 +122,7 @@ def _head(recipe: Recipe, name: str) -> Head:
 
 def gather_receivers(recipe: Recipe) -> ReceiverPool:
     """Read and check the heads, and deal them into splits."""
-    sizes = recipe.splits.sizes
+    splits = recipe.splits.dealt
     by_identity: dict[str, str] = {}  # a copy under another name is the same head
     problems = []
     for name in recipe.receiver.heads:
@@ -135,12 +135,12 @@ def gather_receivers(recipe: Recipe) -> ReceiverPool:
     if len({_head(recipe, name).responses.shape[1] for name in by_identity.values()}) > 1:
         problems.append("The heads differ in their numbers of channels.")
     refuse("Cannot use the recipe's receiver", problems)
-    several = len(by_identity) > 1 and len(sizes) > 1
+    several = len(by_identity) > 1 and len(splits) > 1
     if not (several if recipe.hold_out is None else "heads" in recipe.hold_out):
-        return ReceiverPool(recipe, dict.fromkeys(sizes, [*by_identity.values()] or [""]), False)
-    advice = 'Add heads, leave a split out, or share them with hold_out = ["sounds", "rooms"].'
-    dealt = partition(sorted(by_identity), sizes, recipe.seed, what="heads", advice=advice)
-    return ReceiverPool(recipe, {s: [by_identity[i] for i in dealt[s]] for s in sizes}, True)
+        return ReceiverPool(recipe, dict.fromkeys(splits, [*by_identity.values()] or [""]), False)
+    advice = 'Add heads, or share them with hold_out = ["sounds", "rooms"].'
+    dealt = partition(sorted(by_identity), splits, recipe.seed, what="heads", advice=advice)
+    return ReceiverPool(recipe, {s: [by_identity[i] for i in dealt[s]] for s in splits}, True)
 
 
 def _gaps(recipe: Recipe, name: str, head: Head) -> list[str]:

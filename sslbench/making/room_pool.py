@@ -143,8 +143,8 @@ def deal_rooms(recipe: schema.Recipe, names: list[str], held_out: bool) -> dict[
     """The names of each split's rooms."""
     if not held_out:
         return dict.fromkeys(recipe.splits.sizes, names)
-    advice = 'Add rooms, leave a split out, or share them with hold_out = ["sounds"].'
-    return partition(names, recipe.splits.sizes, recipe.seed, what="rooms", advice=advice)
+    advice = 'Add rooms, or share them with hold_out = ["sounds"].'
+    return partition(names, recipe.splits.dealt, recipe.seed, what="rooms", advice=advice)
 
 
 def _past_limits(recipe: schema.Recipe, pool: RoomPool) -> Iterator[str]:

@@ -1,5 +1,8 @@
 """Which voices, clappers and pieces each split has, and which of them a clip plays."""
 
+import logging
+import re
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +14,14 @@ from sslbench.errors import UserError, refuse
 from sslbench.making.sampling import Sampler, shuffled_cycle
 from sslbench.making.splitting import partition
 from sslbench.recipe.schema import Recipe, Sounds
+from sslbench.sounds.audio import SUFFIXES
 from sslbench.sounds.corpus import Corpus, find_sounds
+from sslbench.sounds.finding import suffix
 from sslbench.sounds.synthetic import generate
+
+log = logging.getLogger(__name__)
+
+_FIRST_WORD = re.compile(r"^([^-_ ]+)[-_ ]")
 
 
 @dataclass(frozen=True)
@@ -78,11 +87,13 @@ def _cut(whole: Callable[[int, int], np.ndarray], most: int, before: int, after:
 def gather_sounds(recipe: Recipe) -> list[Supply]:
     """The targets' sounds and then the interferers', with the files' groups dealt into splits."""
     tables = recipe.sounds + (recipe.interferers.sounds if recipe.interferers else [])
-    corpora, problems = {}, []
+    splits, corpora, problems = recipe.splits.dealt, {}, []
     for place, table in enumerate(tables):
         try:
             if table.files:
                 corpora[place] = find_sounds(table.files, table.group_by)
+                if len(splits) > 1 and table.group_by == "folder":
+                    problems += _side_by_side(table.kind, corpora[place])
         except UserError as error:
             problems.append(str(error))
     labels = _shared_labels(corpora)
@@ -93,12 +104,12 @@ def gather_sounds(recipe: Recipe) -> list[Supply]:
         try:
             dealt = partition(
                 sorted(set(label_of.values())),
-                recipe.splits.sizes if label_of else [],
+                splits if label_of else [],
                 recipe.seed,
                 taken=taken,
                 what=f"speakers or pieces of {table.kind!r}",
-                advice='Add more, leave a split out, or set group_by = "file" under [[sounds]] '
-                "if its files have nothing in common.",
+                advice="Add more, let files name the folder that holds one folder a speaker, or "
+                'set group_by = "file" under [[sounds]] if its files have nothing in common.',
             )
         except UserError as error:
             problems.append(str(error))
@@ -108,9 +119,27 @@ def gather_sounds(recipe: Recipe) -> list[Supply]:
             split: [(label, name) for name, label in label_of.items() if taken[label] == split]
             for split in dealt
         }
+        if len(dealt) > 1:
+            shares = ", ".join(f"{split} {len(dealt[split])}" for split in splits)
+            log.info("%s: groups such as %r are dealt: %s.", table.kind, min(label_of), shares)
         supplies.append(Supply(table, corpora.get(place), groups))
     refuse("Cannot use the recipe's sounds", problems)
     return supplies
+
+
+def _side_by_side(kind: str, corpus: Corpus) -> list[str]:
+    """The problem, if files that would each be a group are named like several speakers' takes."""
+    loose = [group for group in corpus.groups if suffix(group) in SUFFIXES]
+    words = Counter(found[1] for name in loose if (found := _FIRST_WORD.match(name)))
+    shared = [word for word, count in words.items() if count > 1]
+    if len(shared) < 2 or 2 * sum(words[word] for word in shared) <= len(loose):
+        return []
+    return [
+        f"The files of {kind!r} lie in one folder, and many begin alike ({shared[0]!r}, "
+        f"{shared[1]!r}), so one speaker could be in two splits. Say what a group is under "
+        f"[[sounds]]: group_by = '{_FIRST_WORD.pattern}' for that first word, another regular "
+        'expression, or "file" if the files have nothing in common.'
+    ]
 
 
 def _shared_labels(corpora: dict[int, Corpus]) -> dict[int, dict[str, str]]:

@@ -15,7 +15,7 @@ def partition(
     *,
     taken: Mapping[str, str] | None = None,
     what: str = "groups",
-    advice: str = "Add more, or leave a split out.",
+    advice: str = "Add more.",
 ) -> dict[str, list[str]]:
     """Deal `groups` to `splits` as 7:1:2, at least one each, whatever the splits' sizes in clips.
 
@@ -40,6 +40,7 @@ def partition(
     if not all(dealt.values()):
         raise UserError(
             f"Too few {what} to split: found {len(groups)}, and each of "
-            f"{', '.join(reversed(names))} needs one of its own. {advice}"
+            f"{', '.join(reversed(names))} needs one of its own. {advice} Or remove a split, "
+            "as with --set splits.val=none."
         )
     return dealt

@@ -1,6 +1,7 @@
 """The kinds of value that recipes are made of."""
 
 import math
+import os
 import re
 import unicodedata
 from pathlib import Path
@@ -28,12 +29,17 @@ class Table(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+def expand_home(path: str | Path) -> Path:
+    """Expand ``~``. Unlike pathlib, this takes ``~old`` as a plain name if no user has it."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def resolve_path(path: str, info: ValidationInfo) -> str:
     """Make a path absolute, against the folder that the loader gives as context."""
     folder = (info.context or {}).get("folder")
     if folder is None:
         return path
-    return str(Path(folder) / Path(path.replace("\\", "/")).expanduser())
+    return str(Path(folder) / expand_home(path.replace("\\", "/")))
 
 
 def _no_booleans(value: Any) -> Any:
@@ -64,7 +70,9 @@ class Range(Table):
     @model_validator(mode="after")
     def _ordered(self) -> Self:
         if self.min > self.max:
-            raise ValueError("min is above max; swap them")
+            raise ValueError(
+                "min is above max; swap them or, for angles through 180°, add 360 to max"
+            )
         return self
 
 

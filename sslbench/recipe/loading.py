@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from sslbench.errors import UserError, refuse, suggest
 from sslbench.recipe import checks
-from sslbench.recipe.fields import BUILT_IN_HEADS
+from sslbench.recipe.fields import BUILT_IN_HEADS, expand_home
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.recipe.schema import Recipe
 
@@ -61,9 +61,10 @@ def load_recipe(
         where, folder, data = str(recipe or DEFAULT), path.absolute().parent, _read(path)
         data.setdefault("name", re.sub(r"\W", "_", path.stem)[:100])
     problems = [problem for item in _items(overrides) if (problem := _override(data, *item))]
+    data = _without_removed(data)
     if isinstance(download := data.get("download"), dict):
         for key in {"files", "folder"} & set(download):
-            download[key] = str(folder / Path(str(download[key])).expanduser())
+            download[key] = str(folder / expand_home(str(download[key])))
     # With a download, other paths wait for its folder: see `in_folder`.
     return _validate(data, None if download else folder, where, problems)
 
@@ -114,13 +115,19 @@ def _items(overrides: Overrides) -> Iterator[tuple[str, Any]]:
 def _override(data: dict[str, Any], key: str, value: Any) -> str | None:
     """Set a dotted key in place; return the problem, if there is one."""
     *parents, last = re.findall(r"[^.\[\]]+", key) or [key]
+    if value is None:  # no later check would see that a removed key is misspelt
+        names = [part for part in (*parents, last) if not part.lstrip("-").isdigit()]
+        for depth, name in enumerate(names):
+            if name not in (known := _keys(_model(data), tuple(names[:depth]))) and known:
+                return _unknown(key, name, known)
     table: Any = data
     try:
         for part in parents:
+            if value is None and isinstance(table, dict) and part not in table:
+                return None
             table = table[int(part)] if isinstance(table, list) else table.setdefault(part, {})
         if isinstance(table, list):
             table[int(last)] = _from_cwd(parents[-1], value)
-            table[:] = [entry for entry in table if entry is not None]
         elif value is None:
             table.pop(last, None)
         else:
@@ -135,6 +142,15 @@ def _override(data: dict[str, Any], key: str, value: Any) -> str | None:
     return None
 
 
+def _without_removed(value: Any) -> Any:
+    """Close the gaps in lists. This comes last, so that each override counts entries alike."""
+    if isinstance(value, dict):
+        return {key: _without_removed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_removed(item) for item in value if item is not None]
+    return value
+
+
 def _from_cwd(key: str, value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: _from_cwd(name, item) for name, item in value.items()}
@@ -145,14 +161,18 @@ def _from_cwd(key: str, value: Any) -> Any:
         and isinstance(value, str | Path)
         and str(value).lower() not in BUILT_IN_HEADS
     ):
-        return str(Path(value).expanduser().absolute())
+        return str(expand_home(value).absolute())
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _model(data: dict[str, Any]) -> type[AnyRecipe]:
+    return ImportRecipe if "recordings" in data else Recipe
 
 
 def _validate(
     data: dict[str, Any], folder: Path | None, where: str, problems: list[str]
 ) -> AnyRecipe:
-    model: type[AnyRecipe] = ImportRecipe if "recordings" in data else Recipe
+    model = _model(data)
     # A table's own checks run only once its values are in order, and the checks between tables
     # only on a whole recipe. So what is wrong is dropped and the rest is tried again.
     data, recipe = copy.deepcopy(data), None
@@ -200,9 +220,7 @@ def _drop(data: dict[str, Any], place: tuple[int | str, ...]) -> None:
 def _describe(model: type[BaseModel], place: tuple[int | str, ...], detail: ErrorDetails) -> str:
     name = ".".join(map(str, place))
     if detail["type"] == "extra_forbidden":
-        known = _keys(model, place[:-1])
-        hint = suggest(str(place[-1]), known) or f" Expected one of {', '.join(known)}."
-        return f"{name}: unknown key.{hint}"
+        return _unknown(name, str(place[-1]), _keys(model, place[:-1]))
     if detail["type"] == "missing":
         return f"{name}: missing; add it."
     message = re.sub(r"^Value error, ", "", detail["msg"]).replace("Input should be", "expected")
@@ -213,6 +231,11 @@ def _describe(model: type[BaseModel], place: tuple[int | str, ...], detail: Erro
     return f"{name}: {found}{message[0].lower()}{message[1:]}".rstrip(".") + (
         "" if message.endswith("?") else "."
     )
+
+
+def _unknown(name: str, key: str, known: list[str]) -> str:
+    hint = suggest(key, known) or f" Expected one of {', '.join(known)}."
+    return f"{name}: unknown key.{hint}"
 
 
 def _keys(kind: Any, place: tuple[int | str, ...]) -> list[str]:

@@ -22,6 +22,7 @@ from sslbench.recipe.fields import (
     RecipePath,
     Table,
     Whole,
+    as_list,
     within,
 )
 from sslbench.recipe.recordings import Attribution, Download, MeasuredRoom
@@ -39,13 +40,21 @@ _Ratio = Annotated[Quantity, within(-60, 60)]
 class Splits(Table):
     """Clips in each split."""
 
-    train: _Clips = 0
-    val: _Clips = 0
-    test: _Clips = 0
+    train: _Clips | None = None
+    val: _Clips | None = None
+    test: _Clips | None = None
 
     @property
     def sizes(self) -> dict[str, int]:
         return {name: clips for name, clips in self if clips}
+
+    @property
+    def dealt(self) -> list[str]:
+        """The splits that get a share of sounds, rooms and heads.
+
+        One of 0 clips keeps its share, or ``splits.test=0`` would put test speakers into training.
+        """
+        return [name for name, clips in self if clips is not None]
 
     @model_validator(mode="after")
     def _some(self) -> Self:
@@ -218,10 +227,25 @@ _Count = Annotated[Whole, Field(ge=0, le=limits.MAX_SOURCES)]
 _Distance = Annotated[Quantity, within(0.1, 2 * limits.MAX_ROOM_M)]
 
 
+def _each_direction_once(azimuth: Any) -> Any:
+    """Refuse 0 beside 360, which would give that direction twice its share of the clips."""
+    if isinstance(azimuth, Range):
+        span = azimuth.max - azimuth.min
+        twice = span > 360 or (
+            span == 360 and azimuth.step and round(360 / azimuth.step, 9) % 1 == 0
+        )
+    else:
+        values = set(as_list(azimuth))
+        twice = len({value % 360 for value in values}) < len(values)
+    if twice:
+        raise ValueError("angles 360° apart are one direction; end before the circle closes")
+    return azimuth
+
+
 class Source(Table):
     """The sources to be located. Where one moves, this is its place in the middle of the clip."""
 
-    azimuth_deg: _Azimuth = FULL_CIRCLE
+    azimuth_deg: Annotated[_Azimuth, AfterValidator(_each_direction_once)] = FULL_CIRCLE
     elevation_deg: Annotated[Quantity, within(-85, 85)] = 0.0
     distance_m: _Distance = Range(min=1, max=2)
     level_db: Annotated[Quantity, within(-120, 0)] | None = None

@@ -46,13 +46,17 @@ def find_groups(takes: Sequence[Take], test_only: bool) -> tuple[list[str], list
         groups = [entry.group for entry in entries]
         if has_splits:
             _refuse_parted(entries, groups, "the group {}")
+            _refuse_parted(entries, _named(copies, [[e.name] for e in entries]), "a copy of {}")
         if has_splits or test_only:
             return groups, groups
         links = copies + _sharing([group] for group in groups)
-        # Groups that each keep to one angle may be file names, with the angle still in them.
-        if all(_at_one_angle(takes, groups)):
-            links += _sharing(_without_angle(replace(e, name=f"{e.group}.wav")) for e in entries)
-            links += _sounding_alike(takes)[0] if compared else []
+        # Groups that keep to one angle may be file names, with the angle still in them.
+        if single := np.flatnonzero(_at_one_angle(takes, groups)).tolist():
+            as_files = [replace(entries[n], name=f"{groups[n]}.wav") for n in single]
+            among = _sharing(map(_without_angle, as_files))
+            if len(single) <= MAX_COMPARED:
+                among += _sounding_alike([takes[n] for n in single])[0]
+            links += [(single[first], single[second]) for first, second in among]
         return groups, _named(links, [[group] for group in groups])
 
     if not (compared or test_only):

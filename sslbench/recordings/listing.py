@@ -22,6 +22,9 @@ _TEXTS = ("kind", "group", "split")
 _OPTIONAL = (*_TEXTS, "start_s", "end_s", "file_right")
 _ALIASES = {"azimuth": "azimuth_deg", "filename": "file", "file_left": "file", "path": "file"}
 _ALIASES |= {"start": "start_s", "end": "end_s", "stop_s": "end_s", "groups": "group"}
+# Passed over, these columns would let one speaker into two splits, or undo the user's own splits.
+_ALIASES |= dict.fromkeys(["speaker", "speaker_id", "talker", "talker_id"], "group")
+_ALIASES |= dict.fromkeys(["subset", "partition"], "split")
 _SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
 

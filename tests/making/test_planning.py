@@ -1,4 +1,5 @@
 import pickle
+import re
 import shutil
 from collections import Counter
 
@@ -159,6 +160,37 @@ def test_the_fingerprint_follows_the_files_content_not_their_place(corpus, tmp_p
     assert fingerprint("here") == fingerprint("there")
     soundfile.write(tmp_path / "there/a.wav", np.sin(np.arange(4000.0)), 16_000)
     assert fingerprint("here") != fingerprint("there")
+
+
+@pytest.mark.parametrize("empty", [["test"], ["val"], ["train", "val"]])
+def test_a_split_of_no_clips_keeps_its_speakers_and_rooms(corpus, empty):
+    keys = {
+        "sounds": [{"kind": "talk", "files": str(corpus(*(f"{n}/1.wav" for n in range(20))))}],
+        "room": ROOM | {"length_m": [5, 6, 7, 8, 9]},
+    }
+    whole = plan_for(splits=SPLITS, **keys)
+    part = plan_for(splits=SPLITS | dict.fromkeys(empty, 0), **keys)
+    assert set(part.sizes) == set(SPLITS) - set(empty)
+    assert all(part.fingerprint(split) == whole.fingerprint(split) for split in part.sizes)
+
+
+def test_a_test_split_alone_keeps_its_head():
+    receiver = {"head": ["kemar", "sphere"]}
+    whole, part = (plan_for(splits={"train": n, "test": 9}, receiver=receiver) for n in (9, 0))
+    assert part.fingerprint("test") == whole.fingerprint("test")
+    assert part.description.receiver == whole.description.receiver
+
+
+def test_speakers_side_by_side_are_not_dealt_file_by_file(corpus):
+    folder = corpus(*(f"p{speaker}_{take}.wav" for speaker in range(3) for take in range(3)))
+    sounds = {"kind": "talk", "files": str(folder)}
+    with pytest.raises(UserError, match="one speaker could be in two splits") as refusal:
+        plan_for(splits=SPLITS, sounds=[sounds])
+    advised = re.search("group_by = '(.*?)'", str(refusal.value))[1]
+    plan = plan_for(splits=SPLITS, sounds=[sounds | {"group_by": advised}])
+    assert sorted(g for s in SPLITS for g in set(planned(plan, s)["group"])) == ["p0", "p1", "p2"]
+    assert plan_for(splits=SPLITS, sounds=[sounds | {"group_by": "file"}]).sizes == SPLITS
+    assert plan_for(splits={"test": 9}, sounds=[sounds]).sizes == {"test": 9}
 
 
 def test_too_few_groups_heads_and_rooms_are_refused_together(corpus):

@@ -89,6 +89,12 @@ def test_problems_between_tables_are_reported_beside_those_within(tmp_path):
         ("sounds.kind=clap", "by its number from 0"),
         ("sounds.4.kind=clap", "by its number from 0"),
         ("splits.test=0", "no split has clips"),
+        ("noize=none", "Did you mean 'noise'"),
+        ("rom.count=none", "Did you mean 'room'"),
+        ("sounds.0.fils=none", "Did you mean 'files'"),
+        ("receiver.head=~nobody-here/me.sofa", "there is no file"),
+        ("source.azimuth_deg=[-180,0,180]", "one direction"),
+        ("source.azimuth_deg={min=0,max=360,step=5}", "one direction"),
         ("splits.test", "expected KEY=VALUE"),
     ],
 )
@@ -112,6 +118,11 @@ def test_overrides():
     assert (recipe.noise, recipe.receiver.head, recipe.name) == (None, None, "my set")
     assert [sound.kind for sound in recipe.sounds] == ["speech", "noise"]
     assert load_recipe(recipe, {"room.materials": "brickwork"}).room.rt60_s is None
+
+
+def test_removing_keys_touches_nothing_else():
+    recipe = load_recipe("front10", ["sounds.0=none", "sounds.1=none", "interferers.count=none"])
+    assert ([sound.kind for sound in recipe.sounds], recipe.interferers) == (["music"], None)
 
 
 def test_paths_start_from_the_recipe_and_overrides_from_the_working_directory(

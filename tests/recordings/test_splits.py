@@ -109,3 +109,29 @@ def test_angles_are_spread_when_each_group_has_one():
     for az in range(-90, 91, 20):
         count = Counter(dealt[group] for group, _, at in rows if at == az)
         assert count == {"train": 7, "val": 1, "test": 2}
+
+
+def test_given_splits_may_not_share_a_file_under_two_groups(put, hear, sheet, splits):
+    for name in "a.wav", "b.wav":
+        put(name, hear(30, 0), subtype="PCM_16")
+    rows = "file,azimuth_deg,split,group", "a.wav,30,test,x", "b.wav,30,train,y"
+    with pytest.raises(UserError, match=r"copy of 'a.wav' is in test \(a.wav\) and train \(b.wav"):
+        splits(labels=sheet(*rows))
+
+
+def test_a_speaker_column_gives_the_groups(put, hear, sheet, splits):
+    speaker_of = {f"{100 + n}.wav": "abc"[n // 3] for n in range(9)}
+    rows = []
+    for n, (name, speaker) in enumerate(speaker_of.items()):
+        put(name, hear(AZIMUTHS[n % 3], n, seconds=0.8))
+        rows.append(f"{name},{AZIMUTHS[n % 3]},{speaker}")
+    assert_whole(splits(labels=sheet("file,azimuth_deg,Speaker ID", *rows)), speaker_of)
+
+
+def test_names_with_the_angle_in_them_are_joined_beside_true_groups(put, hear, splits):
+    sound_of = {}
+    for az in AZIMUTHS:
+        for n, name in enumerate(["tune", *(f"s{n}_{az}" for n in range(4))]):
+            put(f"{az}/{name}.wav", hear(az, len(sound_of), seconds=0.8))
+            sound_of[f"{az}/{name}.wav"] = n
+    assert_whole(splits(pattern="{azimuth}/{group}.wav"), sound_of)
