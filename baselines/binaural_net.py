@@ -140,4 +140,4 @@ def _loss(belief: Belief, targets: Tensor) -> Tensor:
     wanted = (bumps * shares[..., None]).sum((1, 2)) / shares.sum((1, 2))[:, None]
     count = sounding.sum(1).long().clamp_max(binaural.COUNTS - 1)
     direction = functional.cross_entropy(belief.direction, wanted)
-    return direction + 0.5 * functional.cross_entropy(belief.count, count)
+    return direction + 0.5 * functional.cross_entropy(belief.sources, count)

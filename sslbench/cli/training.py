@@ -46,7 +46,9 @@ def train(model: str, data: tuple[str, ...], output: Path | None, **others: Any)
         f"Trained {record['model']} ({record['parameters']:,} parameters) on {names}: "
         f"{record['steps']:,} steps in {record['seconds']:,.0f} s."
     )
-    if record["kept_score"] is not None:
+    if record["kept_score"] is None:
+        click.echo("There was nothing to validate on, so the last weights were kept.")
+    else:
         click.echo(
             f"Kept the weights of step {record['kept_step']:,}, "
             f"with a validation score of {record['kept_score']:.4g}."

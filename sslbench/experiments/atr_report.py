@@ -166,7 +166,7 @@ def _draw_sweep(numbers: Mapping[str, np.ndarray], figure: "Figure") -> None:
             legend = axes.get_legend_handles_labels()
         _label(axes, method, "Test window (ms)")
     panels[0].set_ylabel("Recognition rate (%)")
-    figure.legend(*legend, loc="outside right", title="Trained at")
+    figure.legend(*legend, loc="outside right center", title="Trained at")
 
 
 def _draw_kinds(panels: Mapping[str, Mapping[str, np.ndarray]], figure: "Figure") -> None:

@@ -71,8 +71,9 @@ class Folder:
         arrays, network = make()
         record = read_record(network)
         stored: dict[str, Any] = {"training": json.dumps({k: record[k] for k in _OF_A_RECORD})}
+        stored |= arrays
         with files.replacing(self._file(name)) as partial, partial.open("wb") as file:
-            np.savez_compressed(file, **stored, **arrays)
+            np.savez_compressed(file, **stored)
 
     def read(self, name: str) -> Measurement:
         """A measurement that is made."""

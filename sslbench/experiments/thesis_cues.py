@@ -67,10 +67,10 @@ def section(answers: Mapping[str, Arrays]) -> Section:
         "band. ITD is how much later the direct sound reaches the left than the right; IID is the "
         "mean of the left peaks less the right ones. Turning from ITD to IID means that from the "
         f"low band to the high |r| falls by {_SHIFT} for ITD and rises by as much for IID. A "
-        "second network is trained with a KEMAR head at the circle's centre. As a control, the mean is "
-        "also set against x + y from the room's corner. A layer that has to give x and y follows "
-        "their sum, and so correlates by about 0.71 with anything that follows x, whatever cue it "
-        "has used.",
+        "second network is trained with a KEMAR head at the circle's centre. As a control, the "
+        "mean is also set against x + y from the room's corner. A layer that has to give x and y "
+        "follows their sum, and so correlates by about 0.71 with anything that follows x, whatever "
+        "cue it has used.",
         findings,
         [Table(f"Pearson's r; * marks p < {ALPHA}.", ["", *_BANDS], rows)],
         [

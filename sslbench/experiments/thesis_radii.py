@@ -152,4 +152,4 @@ def _draw(rmse: np.ndarray, mae_deg: np.ndarray, figure: "Figure") -> None:
         axes.set(yscale="log", xlabel="Test radius", ylabel=label)
         axes.yaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_minor_formatter("")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right", title="Trained at")
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", title="Trained at")

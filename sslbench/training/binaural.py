@@ -35,7 +35,7 @@ class Belief(NamedTuple):
     """Logits of the direction (clip, azimuth) and of the number of sources (clip, count)."""
 
     direction: Tensor
-    count: Tensor
+    sources: Tensor
 
 
 class BinauralNet(nn.Module):

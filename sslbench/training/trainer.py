@@ -21,7 +21,7 @@ from sslbench.training import batches, folder, hardware
 from sslbench.training.hook import Task, Training
 from sslbench.training.loop import Budget, Run
 from sslbench.training.model_file import Trainable
-from sslbench.training.sources import Clips, Source, describe, open_sources
+from sslbench.training.sources import Clips, describe, open_sources
 from sslbench.training.weights import FORMAT_VERSION, WEIGHTS_FILE, write_tensors
 
 MAX_BATCH_SIZE = 65_536
@@ -110,7 +110,8 @@ def train(
                 return output
             bfloat16 = training.bfloat16 and not float32 and hardware.has_bfloat16(place)
             with trainable.code.running("in training"):
-                run = _run(training, sources, place, bfloat16)
+                validation = batches.validation_batches(Clips(sources, "val"), training, place)
+                run = Run(training, validation, place, bfloat16)
                 clips = Clips(sources, "train")
                 feed = batches.training_batches(
                     clips, training, endless=endless, seed=seed, workers=workers, device=place
@@ -142,13 +143,6 @@ def _check(training: Training, steps: int | None, minutes: float | None, workers
         json.dumps(dict(training.settings))
     except (TypeError, ValueError) as error:
         raise UserError(f"The model's settings must be fit for JSON: {error}.") from error
-
-
-def _run(training: Training, sources: list[Source], device: torch.device, bfloat16: bool) -> Run:
-    validation = batches.validation_batches(Clips(sources, "val"), training, device)
-    if not validation:
-        log.info("There is nothing to validate on, so the last weights are kept.")
-    return Run(training, validation, device, bfloat16)
 
 
 def _finish(
