@@ -21,8 +21,10 @@ _MISTAKES = [
 ]
 
 
-def hints(truth_deg: np.ndarray, answer_deg: np.ndarray, fold_axis_deg: float | None) -> list[str]:
-    """Name the likely mistake, if mending one halves the error.
+def hints(
+    truth_deg: np.ndarray, answer_deg: np.ndarray, fold_axis_deg: float | None, clips: int
+) -> list[str]:
+    """Name the likely mistake, if mending one gains more than luck could on so many `clips`.
 
     `truth_deg` is (answer, source) with NaN for none, and `answer_deg` is (answer,).
     """
@@ -44,12 +46,17 @@ def hints(truth_deg: np.ndarray, answer_deg: np.ndarray, fold_axis_deg: float | 
         for sign, turn, mistake in _MISTAKES
     ]
     errors = np.round([mean_error(mended) for mended, _ in candidates], 6)
-    mended, mistake = candidates[errors.argmin()]  # the first, and so the simplest, of equals
+    # The first, and so the simplest, of near equals: a model that always answers in front is as
+    # well mended by turning it round as by mirroring it.
+    best = np.argmax(errors <= 1.2 * errors.min())
+    mended, mistake = candidates[best]
     # A constant or a guess can also be turned to a better place, but it does not follow the truth.
     blind = np.mean([mean_error(np.roll(mended, shift)) for shift in (1, 2, 3)])
-    if errors.min() >= 0.5 * errors[0] or errors.min() >= 0.6 * blind:
+    # On hard data, even a right model has two thirds of the error of a guess.
+    share = np.clip(1 - 5 / np.sqrt(clips), 0.5, 0.8)
+    if errors[best] >= share * errors[0] or errors[best] >= max(share, 0.6) * blind:
         return []
     return [
         f"The answers seem to be {mistake}: mended, their mean error would be about "
-        f"{errors.min():.1f}° instead of {errors[0]:.1f}°. They were scored as given. {_CONVENTION}"
+        f"{errors[best]:.1f}° instead of {errors[0]:.1f}°. They were scored as given. {_CONVENTION}"
     ]

@@ -108,7 +108,7 @@ def score(labels: Columns, description: Description, predictions: Columns) -> Sc
             for condition, parts in divide(labels, description).items()
         },
         notes=_notes(description, draws, labels),
-        hints=hints(truth, answer, fold_axis(description)),
+        hints=hints(truth, answer, fold_axis(description), len(labels["clip_id"])),
     )
 
 

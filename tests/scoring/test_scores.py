@@ -4,6 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_plan import ToyPlan
 
+from sslbench import seeds
 from sslbench.errors import UserError
 from sslbench.scoring.ranking import rank
 from sslbench.scoring.scores import score
@@ -150,3 +151,14 @@ def test_ties_share_a_rank_and_pairing_finds_a_small_steady_gap():
     worst, best = (score(labels, FULL, predictions[n]).intervals["mae_deg"] for n in (0, 1))
     assert worst[0] < best[1]  # their own intervals overlap
     assert rank(labels, FULL, predictions[:1] * 2).ranks == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"), [(np.negative, "be mirrored left to right:"), (np.radians, "in radians:")]
+)
+def test_a_model_that_confuses_front_and_back_gets_its_hint_too(mistake, words):
+    truth = np.linspace(-179, 180, 2400)
+    frontal = np.degrees(np.arcsin(np.sin(np.radians(truth))))
+    answer = frontal + 25 * seeds.white(1, len(truth))
+    assert scored(truth, answer).hints == []
+    assert words in scored(truth, mistake(answer)).hints[0]
