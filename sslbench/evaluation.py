@@ -67,6 +67,11 @@ def evaluate(
     if output is not None:
         output = Path(output).expanduser().absolute()  # the model may change directory
         results.check_output(output)
+        if sheets and sheets.resolve().is_relative_to(output.resolve()):
+            raise UserError(
+                f"-o {output} holds the predictions to be scored, and writing there would lose "
+                "the record of the model that gave them. Give -o a new folder."
+            )
     elif dcase:
         raise UserError("--dcase writes files into the result's folder; name one with -o.")
 
@@ -161,7 +166,7 @@ def _run(
         options=told,
         parameters=model.parameters,
         seconds_per_audio_s=model.seconds * manifest.sample_rate / (len(data) * manifest.samples),
-        device=device,
+        device=model.setup.device,
         sample_rate=model.setup.sample_rate,
         window_s=model.window_s if slid else None,
     )

@@ -8,7 +8,7 @@ from sslbench.leaderboard import board as boards
 from sslbench.leaderboard import figures, standings
 from sslbench.leaderboard.check import check_leaderboard
 from sslbench.reports import pages
-from sslbench.reports.folder import check_folder, write_folder
+from sslbench.scoring.folder import check_folder, write_folder
 from sslbench.scoring.summary import CONDITIONS
 from sslbench.scoring.tallies import METRICS
 

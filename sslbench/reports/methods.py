@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from sslbench.scoring.result import Result
-from sslbench.scoring.tallies import Columns
+from sslbench.scoring.tallies import Columns, active_azimuths
 
 
 def methods(result: Result) -> str:
@@ -41,7 +41,8 @@ def _content(result: Result) -> str:
     kinds = [kind for kind in np.unique(labels.get("kind", [])).tolist() if kind]
     sounds = f"{_listed(kinds) if len(kinds) <= 6 else f'{len(kinds)} kinds'} " * bool(kinds)
     rooms = len(set(labels["room"].tolist()) - {""}) if "room" in labels else 0
-    span = _span(labels["azimuth_deg"].round(), "°")
+    azimuths_deg = labels["azimuth_deg"] if data.frame_s is None else active_azimuths(labels)
+    span = _span(azimuths_deg.round(), "°")
     where = f"azimuths from {span}" if " to " in span else f"an azimuth of {span}"
     if data.azimuths_deg and " to " in span:
         where = f"{len(data.azimuths_deg)} {where}"
@@ -84,9 +85,10 @@ def _scoring(result: Result) -> str:
             f"answer{folded}, and every clip counts."
         )
     window_s = result.model.window_s
+    most = result.labels["frame_active"].sum(axis=2).max()
     return (
         f"Directions are scored every {1000 * data.frame_s:g} ms, with answers matched optimally "
-        f"to the active sources{folded}; OSPA has a cut-off of 30°."
+        f"to the active sources (up to {most} at once){folded}; OSPA has a cut-off of 30°."
         + (f" The model heard {window_s:g} s centred on each frame." if window_s else "")
     )
 

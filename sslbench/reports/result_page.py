@@ -16,11 +16,11 @@ from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.errors import UserError
 from sslbench.making.cache import dataset_for
 from sslbench.reports import crops, pages, result_figures
-from sslbench.reports.folder import check_folder, write_folder
 from sslbench.reports.methods import methods
 from sslbench.scoring.comparison import compare
+from sslbench.scoring.folder import check_folder, write_folder
 from sslbench.scoring.model import ModelSource, model_file
-from sslbench.scoring.result import Result
+from sslbench.scoring.result import REPORT, Result
 from sslbench.scoring.scores import Row, score
 from sslbench.scoring.summary import CONDITIONS, data_title
 from sslbench.scoring.tallies import METRICS, Columns, tallies
@@ -70,7 +70,7 @@ def report(
     result = compare([result]).results[0]  # scored again from its predictions
     if output is None and result.folder is None:
         raise UserError("The result was not saved, so the report needs a folder: give `output`.")
-    folder = Path(output or (result.folder or Path()) / "report").expanduser()
+    folder = Path(output or (result.folder or Path()) / REPORT).expanduser()
     check_folder(folder, "report")
     by_frame = result.dataset.frame_s is not None
     if model is not None and by_frame:

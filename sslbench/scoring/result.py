@@ -12,12 +12,14 @@ from pydantic import ConfigDict, Field, PrivateAttr, ValidationError
 from sslbench.dataset.manifest import Description, Record
 from sslbench.errors import UserError
 from sslbench.files import PARTIAL_SUFFIX, replacing, write_text
+from sslbench.scoring.folder import clear_folder
 from sslbench.scoring.predictions import read_predictions, write_predictions
 from sslbench.scoring.scores import Scores, scored_labels
 from sslbench.scoring.tallies import Columns
 
 FORMAT_VERSION = 1
 RESULT, PREDICTIONS, LABELS, DCASE = "result.json", "predictions.csv", "labels.npz", "dcase"
+REPORT = "report"
 
 
 class DatasetInfo(Description):
@@ -96,6 +98,7 @@ class Result(Scores):
         for part in ("labels", "predictions"):
             for stale in (folder / DCASE / part).glob("*.csv"):
                 stale.unlink()
+        clear_folder(folder / REPORT, "report")  # its figures would pass for this result's
         write_predictions(folder / PREDICTIONS, predictions)
         write_text(folder / RESULT, self.to_json() + "\n")
         self._folder = folder

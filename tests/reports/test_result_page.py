@@ -69,6 +69,14 @@ def test_it_needs_neither_dataset_nor_model(cli, data, tmp_path):
     assert "no part of an earlier report" in cli(*report, "-o", tmp_path, ok=False).output
 
 
+def test_a_new_result_takes_the_earlier_report_away_and_nothing_else(data, tmp_path):
+    report = sslbench.report(sslbench.evaluate("chance", data, output=tmp_path)).parent
+    (report / "notes.txt").write_text("mine")
+    sslbench.evaluate("gcc-phat", data, output=tmp_path)
+    assert [path.name for path in report.rglob("[!.]*.*")] == ["notes.txt"]
+    assert "gcc-phat" in sslbench.report(tmp_path).read_text("utf-8")
+
+
 def test_the_polar_plot_has_the_left_on_the_left(always_left):
     with pages.figure() as drawing:
         result_figures.polar(drawing, always_left, 90 - always_left.labels["azimuth_deg"])
@@ -138,6 +146,9 @@ def test_tracks_are_plotted_with_the_answers(tmp_path):
     result = sslbench.evaluate("gcc-phat", "tracking", overrides=["splits.test=2", "clip_s=1"])
     text = sslbench.report(result, tmp_path).read_text("utf-8")
     assert "True and estimated tracks" in text
+    sounding = result.labels["frame_azimuth_deg"][result.labels["frame_active"]]
+    span = f"azimuths from {sounding.min():z.0f} to {sounding.max():z.0f}°"
+    assert span.replace("-", "−") in methods(result)
     assert len(list(tmp_path.glob("figures/tracks-*.svg"))) == 2
     with pages.figure() as drawing:
         result_figures.tracks(drawing, result, 0)

@@ -175,3 +175,11 @@ def test_the_launching_script_is_no_part_of_a_models_hash(tmp_path):
         f"import sslbench\nprint(*sslbench.evaluate('model.py', {str(data)!r}).model.files)"
     )
     assert subprocess.check_output([sys.executable, "run.py"], cwd=tmp_path) == b"model.py\n"
+
+
+def test_a_result_is_not_scored_again_over_its_own_record(toy, oracle, tmp_path):
+    out = tmp_path / "out"
+    before = sslbench.evaluate(oracle(), toy, output=out).model
+    with pytest.raises(UserError, match="holds the predictions to be scored"):
+        sslbench.evaluate(out, toy, output=out)
+    assert sslbench.load_result(out).model == before
