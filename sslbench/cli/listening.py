@@ -26,7 +26,9 @@ _SHARED = [
     click.option("--window-s", type=float, help="How much the model hears at once."),
     click.option("--no-gate", is_flag=True, help="Answer in room tone and hiss too."),
     click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="For the model."),
-    click.option("--device", default="cpu", show_default=True, help="For the model, such as cuda."),
+    click.option(
+        "--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps."
+    ),
 ]
 
 
@@ -79,7 +81,13 @@ def locate(**given: Any) -> None:
 )
 @click.option("--input-channels", type=int, metavar="N", help="Of raw samples.  [default: 2]")
 @_shared
-@click.option("--port", type=int, default=0, help="The display's.  [default: any free one]")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=0,
+    metavar="N",
+    help="The display's.  [default: any free one]",
+)
 @click.option("--no-display", is_flag=True, help="Serve no display.")
 def live(list_cards: bool, no_display: bool, port: int, **given: Any) -> None:
     """Follow a sound as it happens, with a display in the browser.

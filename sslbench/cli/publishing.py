@@ -14,7 +14,7 @@ _folder = click.argument("folder", type=_PATH, default="leaderboard")
 @click.option("-o", "--output", type=_PATH, metavar="DIR", help="[default: RESULT/report]")
 @click.option("--model", metavar="MODEL", help="Run it again, for error against clip length.")
 @click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset, if it has moved or is gone.")
-@click.option("--device", default="cpu", show_default=True, help="For the model, such as cuda.")
+@click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 def report(**arguments: Any) -> None:
     """Write a page and vector figures about one result.
 
@@ -87,7 +87,7 @@ def build(folder: Path, output: Path) -> None:
 @click.argument("model")
 @click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset of a private track.")
 @click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="Over the entry's.")
-@click.option("--device", default="cpu", show_default=True, help="For the model, such as cuda.")
+@click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 def reproduce(**arguments: Any) -> None:
     """For maintainers: rerun a model, and mark its result.
 

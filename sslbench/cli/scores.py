@@ -22,7 +22,7 @@ from sslbench.tables import FORMATS, Format
 )
 @click.option("--json", "as_json", is_flag=True, help="Print result.json instead of tables.")
 @click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="For the model.")
-@click.option("--device", default="cpu", show_default=True, help="For the model, such as cuda.")
+@click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
 @click.option("--batch-size", type=click.IntRange(min=1), help="Clips a call.  [default: up to 64]")
 @click.option("--window-s", type=float, help="With frame labels: how much the model hears at once.")
 @click.option("--dcase", is_flag=True, help="With frame labels: also write DCASE files under DIR.")

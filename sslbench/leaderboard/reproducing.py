@@ -78,7 +78,7 @@ def reproduce_result(
     mark = Mark(
         sha256=digest,
         date=datetime.date.today().isoformat(),
-        device=device,
+        device=rerun.model.device or device,
         agreement=agreement,
         score=found,
         same_files=bool(stated.files) and rerun.model.files == stated.files,

@@ -3,8 +3,8 @@
 import math
 import sys
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
@@ -149,6 +149,7 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
         setup = replace(setup, samples=round(window_s * setup.sample_rate), frames=None)
     own = replace(
         _at_rate(setup, round(rate or setup.sample_rate)),
+        device=best_device() if setup.device == "auto" else setup.device,
         options=Options(setup.options),
         folder=code.folder if code else Path.cwd(),
         asked_for=set(),
@@ -157,6 +158,11 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
 
     with _running(code, "in load(setup)"):
         predict = module.load(own) if module else model
+        if isinstance(predict, type):
+            raise UserError(
+                f"The model is the class {predict.__name__}; expected an instance, such as "
+                f"{predict.__name__}()."
+            )
         if not callable(predict):
             raise UserError(
                 f"load(setup) of {name} returned {repr(predict)[:80]}; expected a function of "
@@ -171,6 +177,15 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
     return Model(
         name, own, setup.sample_rate, window_s, frame_wise, count, own.notes, predict, code
     )
+
+
+def best_device() -> str:
+    """What the device "auto" stands for: CUDA, or else MPS, or else the CPU."""
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda"
+    return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
 def _baselines() -> dict[str, Path]:
@@ -220,12 +235,28 @@ def _fed_tensors(network: Any, device: str) -> Callable[[np.ndarray], Any]:
 
     try:
         torch.empty(0, device=device)
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"--device {device} cannot be used: {error}") from error
-    network.to(device).eval()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise UserError(f"--device {device} cannot be used ({reason}). Try auto or cpu.") from error
+    network.to(device)
 
     def predict(audio: np.ndarray) -> Any:
-        with torch.no_grad():
+        with _in_eval_mode(network), torch.no_grad():
             return network(torch.from_numpy(audio).to(device))
 
     return predict
+
+
+@contextmanager
+def _in_eval_mode(network: Any) -> Iterator[None]:
+    """The caller may be in the middle of training `network`, so each part gets its mode back."""
+    modes = {part: part.training for part in network.modules()}
+    with suppress(NotImplementedError):  # torch.export has fixed the mode already
+        network.eval()
+    try:
+        yield
+    finally:
+        with suppress(NotImplementedError):
+            network.train(modes[network])
+        for part, training in modes.items():
+            part.training = training

@@ -200,3 +200,24 @@ def test_prints_leave_stdout_to_the_json_and_torch_is_not_imported(write, toy):
     assert done.stdout.startswith('{\n  "headline"')
     assert done.stdout.endswith("}\n")
     assert all(word in done.stderr for word in ["importing", "compiled", "real one", "batch"])
+
+
+def test_a_network_in_training_is_scored_without_dropout_and_left_as_it_was():
+    import torch
+    from torch import nn
+
+    layers = [nn.Dropout(), nn.BatchNorm1d(2).eval(), nn.Flatten(), nn.AdaptiveMaxPool1d(1)]
+    network = nn.Sequential(*layers)
+    assert answer(network) == pytest.approx([1, 1, 1], abs=1e-4)
+    assert [part.training for part in network.modules()] == [True, True, False, True, True]
+    exported = torch.export.export(network.eval(), (torch.from_numpy(AUDIO),)).module()
+    assert answer(exported) == pytest.approx([1, 1, 1], abs=1e-4)
+
+
+def test_a_class_in_place_of_its_instance_is_named(write):
+    with pytest.raises(UserError, match=r"expected an instance, such as Net\(\)"):
+        answer(write("class Net: ...\ndef load(setup):\n    return Net"))
+
+
+def test_the_model_is_told_what_the_device_auto_stands_for():
+    assert load_model(len, replace(SETUP, device="auto")).setup.device in ("cpu", "cuda", "mps")
