@@ -1,6 +1,7 @@
 """``list`` and ``new``: what comes with the package, and starter files."""
 
 import ast
+import shlex
 from importlib.resources import files
 from pathlib import Path
 
@@ -64,4 +65,4 @@ def new(what: str, file: Path) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(text, encoding="utf-8")
     step = "evaluate" if what == "model" else "make-dataset"
-    click.echo(f"Wrote {file}. Edit it, then run: sslbench {step} {file}")
+    click.echo(f"Wrote {file}. Edit it, then run: sslbench {step} {shlex.quote(str(file))}")

@@ -22,6 +22,7 @@ from sslbench.making.cluster import run_on_dask
 from sslbench.making.jobs import Job, Outcome, stored
 from sslbench.making.plan import Plan
 from sslbench.making.pool import run_locally, usable_cores
+from sslbench.recipe.fields import expand_home
 from sslbench.tables import plain
 
 log = logging.getLogger(__name__)
@@ -113,7 +114,7 @@ def _lay_out(
         raise UserError("The recipe has no clips. Give at least one split a size above 0.")
     if output is None:
         output = Path("data", re.sub(r"^\.|[^\w.+-]", "_", description.name) or "dataset")
-    folder = Path(output).expanduser()
+    folder = expand_home(output)
     # First, as the fingerprint of a huge recipe takes long.
     check_space(folder, size - folders.shard_bytes(folder), _NO_SPACE)
     fingerprints, fingerprint = split_fingerprints(plan, splits)

@@ -7,7 +7,7 @@ gives, from −1 on the right to 1 on the left. It cannot tell front from back.
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,6 +73,16 @@ def check_labels(
     if not usable:
         return []
     fit = _fit(usable, table, spacing_m)
+    if not table.keep_labels and _in_radians(usable, table, spacing_m, fit):
+        return [
+            "The labels all lie within ±2π, and fit the delays as radians but not as degrees. Give "
+            "them in degrees or, to keep them as given, use "
+            + (
+                "--keep-labels (in a recipe, keep_labels = true)."
+                if flags
+                else "keep_labels = true."
+            )
+        ]
     lines = [
         f"{one.name}: labelled {one.label_deg:g}°, taken as {_place(azimuth)}, but "
         f"{_arrival(one.delay.seconds)}."
@@ -123,6 +133,16 @@ def _fit(heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None) 
     opposite = (found * side < 0) & (np.abs(side) > _OFF_CENTRE) & (np.abs(found) > 0.1)
     miss = np.abs(found - side)
     return _Fit(azimuth, side, miss, opposite | (miss > _FAR), scale)
+
+
+def _in_radians(
+    heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None, fit: _Fit
+) -> bool:
+    """Near the front, no single label in radians is far enough from its delay to be wrong."""
+    if max(abs(one.label_deg) for one in heard) > 6.3 or fit.miss.mean() < _OFF_CENTRE:
+        return False
+    converted = [replace(one, label_deg=float(np.degrees(one.label_deg))) for one in heard]
+    return bool(_fit(converted, table, spacing_m).miss.mean() < fit.miss.mean() / 3)
 
 
 def _is_clear(heard: Sequence[Heard], fit: _Fit) -> bool:

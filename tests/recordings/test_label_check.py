@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from sslbench.errors import UserError
 from sslbench.recipe.recordings import LabelledFiles
 from sslbench.recordings.delays import RATE, Delay, direct_delay
 from sslbench.recordings.label_check import Heard, check_labels, convert
@@ -78,7 +79,7 @@ def test_one_wrong_folder_among_many_is_named():
 
 def test_one_clearly_wrong_file_and_labels_in_radians_stop_the_import():
     assert "70.wav" in check(heard(FRONT, FRONT) + heard([70], [10]))
-    assert "oppose" in check(heard(np.radians(FRONT), FRONT))
+    assert "as radians" in check(heard(np.radians(FRONT), FRONT))
 
 
 def test_a_small_pair_taken_for_a_head_gets_a_note(caplog):
@@ -99,3 +100,17 @@ def test_a_known_delay_is_found_and_a_steady_tone_is_unclear():
     assert delay.clarity > 0.7
     tone = np.sin(np.arange(RATE, dtype=np.float32))
     assert direct_delay([np.array([tone[3:], tone[:-3]])], 1.5e-3).clarity < 0.1
+
+
+@pytest.mark.parametrize("azimuths", [(-20, 0, 25), (-80, 30, 60)])
+def test_labels_in_radians_are_refused(put, hear, imported, azimuths):
+    for n, azimuth in enumerate(azimuths):
+        put(f"{np.radians(azimuth):.4f}.wav", hear(azimuth, n))
+    with pytest.raises(UserError, match="as radians"):
+        imported(pattern="{azimuth}.wav")
+
+
+def test_small_angles_are_not_taken_for_radians(put, hear, imported):
+    for n, azimuth in enumerate((-5, 1, 5)):
+        put(f"{azimuth}.wav", hear(azimuth, n))
+    assert set(imported(pattern="{azimuth}.wav").labels["azimuth_deg"]) == {-5, 1, 5}
