@@ -102,7 +102,7 @@ def training(task: Task, *, learning_rate: float = 0.004) -> Training:
         augment=partial(_excerpt, round(data.frame_s * SAMPLE_RATE)) if data.frame_s else None,
         optimiser=partial(torch.optim.AdamW, lr=learning_rate, betas=(0.9, 0.98), fused=True),
         batch_size=64,
-        steps=16_000,
+        steps=11_000,
         max_gradient_norm=2.0,
         bfloat16=True,
         light=True,

@@ -12,6 +12,7 @@ from sslbench import __version__
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.errors import UserError
+from sslbench.files import expand_home
 from sslbench.making.cache import dataset_for
 from sslbench.scoring import dcase as dcase_files
 from sslbench.scoring import result as results
@@ -65,7 +66,7 @@ def evaluate(
     if not sheets and not callable(model):
         model_file(model)  # a mistyped name should not cost the making of a dataset
     if output is not None:
-        output = Path(output).expanduser().absolute()  # the model may change directory
+        output = expand_home(output).absolute()  # the model may change directory
         results.check_output(output)
         if sheets and sheets.resolve().is_relative_to(output.resolve()):
             raise UserError(
@@ -123,7 +124,7 @@ def _sheets(model: ModelSource) -> Path | None:
     """The path of `model`, if it is predictions instead of code."""
     if callable(model) or (isinstance(model, str) and model in baseline_names()):
         return None
-    path = Path(model).expanduser()
+    path = expand_home(model)
     if not path.is_dir():
         return path if path.suffix.lower() in (".csv", ".tsv", ".txt") else None
     if (path / "model.py").exists():

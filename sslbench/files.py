@@ -29,6 +29,11 @@ def write_text(path: Path, text: str) -> None:
         partial.write_text(text, encoding="utf-8", newline="")
 
 
+def expand_home(path: str | Path) -> Path:
+    """Expand ``~``. Unlike pathlib, this takes ``~old`` as a plain name if no user has it."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 def cache_dir() -> Path:
     """The user's cache: ``$SSLBENCH_CACHE``, or the platform's usual place."""
     return Path(os.environ.get("SSLBENCH_CACHE") or platformdirs.user_cache_dir("sslbench"))

@@ -19,7 +19,7 @@ from pathlib import Path
 
 from sslbench.dataset.space import is_clutter
 from sslbench.errors import UserError, refuse
-from sslbench.files import replacing
+from sslbench.files import expand_home, replacing
 from sslbench.leaderboard.records import Marks, Settings, TrackRecord, read_record, slug
 from sslbench.scoring.model_code import sha256
 from sslbench.scoring.predictions import read_predictions, write_predictions
@@ -122,7 +122,7 @@ def open_board(folder: str | Path, *, may_be_new: bool = False, pinned: bool = T
     may_be_new : a missing or empty folder is a private board with no track. Nothing is written.
     pinned : the official board's tracks must be those that this sslbench knows.
     """
-    folder = Path(folder).expanduser()
+    folder = expand_home(folder)
     if not (folder / SETTINGS).exists():
         if may_be_new and not folder.is_file() and not contents(folder):
             return Board(folder, Settings(title="Leaderboard"), {})

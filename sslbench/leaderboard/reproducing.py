@@ -9,6 +9,7 @@ import numpy as np
 
 from sslbench.errors import UserError
 from sslbench.evaluation import evaluate
+from sslbench.files import expand_home
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.check import check_result, read_about
 from sslbench.leaderboard.records import Mark, Marks, write_record
@@ -41,7 +42,7 @@ def reproduce_result(
     data : the track's dataset or recipe; by default the built-in recipe of its name.
     options : in place of the entry's, such as a path that was taken out when it was submitted.
     """
-    folder = Path(result).expanduser().resolve()
+    folder = expand_home(result).resolve()
     if not folder.is_dir() or folder.parent.parent.name != boards.ENTRIES:
         raise UserError(f"{result} is no result on a board; expected BOARD/entries/ENTRY/TRACK.")
     board = boards.open_board(folder.parents[2])

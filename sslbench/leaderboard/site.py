@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from sslbench.errors import UserError
+from sslbench.files import expand_home
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard import figures, standings
 from sslbench.leaderboard.check import check_leaderboard
@@ -26,7 +27,7 @@ def build_leaderboard(
     `output` is a new or empty folder, or an earlier site, in which only the site's own files are
     replaced.
     """
-    board, output = boards.open_board(folder), Path(output).expanduser()
+    board, output = boards.open_board(folder), expand_home(output)
     for part in (boards.ENTRIES, boards.TRACKS):
         if output.resolve().is_relative_to((board.folder / part).resolve()):
             raise UserError(f"{output} lies among the board's {part}. Give -o another folder.")

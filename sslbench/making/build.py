@@ -17,12 +17,12 @@ from sslbench.dataset.manifest import FORMAT_VERSION, SPLITS, Manifest, Shard, S
 from sslbench.dataset.shards import checksum, clip_bytes
 from sslbench.dataset.space import check_space
 from sslbench.errors import UserError, refuse
+from sslbench.files import expand_home
 from sslbench.making import folder as folders
 from sslbench.making.cluster import run_on_dask
 from sslbench.making.jobs import Job, Outcome, stored
 from sslbench.making.plan import Plan
 from sslbench.making.pool import run_locally, usable_cores
-from sslbench.recipe.fields import expand_home
 from sslbench.tables import plain
 
 log = logging.getLogger(__name__)

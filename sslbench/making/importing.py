@@ -17,7 +17,6 @@ from sslbench.errors import UserError
 from sslbench.making.balancing import deal
 from sslbench.making.build import build
 from sslbench.making.recorded import Piece, Recorded
-from sslbench.recipe.fields import expand_home
 from sslbench.recipe.loading import Overrides, load_recipe
 from sslbench.recipe.recordings import ImportRecipe, Recordings
 from sslbench.recordings.grouping import NAME_GROUPS, find_groups
@@ -54,8 +53,8 @@ def import_recordings(
     workers
         How many processes write shards. The default is one for each core.
     """
-    recipe = _recipe(expand_home(folder).absolute(), settings, overrides)
-    path = expand_home(output) / "recipe.toml"
+    recipe = _recipe(files.expand_home(folder).absolute(), settings, overrides)
+    path = files.expand_home(output) / "recipe.toml"
     resuming = _holds(path, recipe)
     plan = plan_recordings(recipe)
     made = [place for place in path.parents if not place.exists()]

@@ -1,7 +1,6 @@
 """The kinds of value that recipes are made of."""
 
 import math
-import os
 import re
 import unicodedata
 from pathlib import Path
@@ -21,17 +20,13 @@ from pydantic import (
 )
 
 from sslbench.errors import suggest
+from sslbench.files import expand_home
 
 
 class Table(BaseModel):
     """A TOML table. Unknown keys are refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-def expand_home(path: str | Path) -> Path:
-    """Expand ``~``. Unlike pathlib, this takes ``~old`` as a plain name if no user has it."""
-    return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def resolve_path(path: str, info: ValidationInfo) -> str:

@@ -13,8 +13,9 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from sslbench.errors import UserError, refuse, suggest
+from sslbench.files import expand_home
 from sslbench.recipe import checks
-from sslbench.recipe.fields import BUILT_IN_HEADS, expand_home
+from sslbench.recipe.fields import BUILT_IN_HEADS
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.recipe.schema import Recipe
 

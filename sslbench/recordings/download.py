@@ -15,7 +15,6 @@ from tqdm import tqdm
 
 from sslbench import files
 from sslbench.errors import UserError, refuse
-from sslbench.recipe.fields import expand_home
 from sslbench.recipe.recordings import Download
 from sslbench.sheets import read_sheet
 
@@ -49,7 +48,7 @@ def fetch(download: Download, credits: Sequence[Any] = ()) -> Path:
     cache = files.cache_dir() / "downloads" / hashlib.sha256(contents.encode()).hexdigest()[:16]
     missing = [one for one in listed if not one.is_in(cache)]
     if own := download.folder or os.environ.get("SSLBENCH_DATA"):
-        _copy(listed, missing, expand_home(own), cache, download.files)
+        _copy(listed, missing, files.expand_home(own), cache, download.files)
     elif missing:
         _ask(missing, credits, cache, download.agree)
         _download(missing, cache)

@@ -14,6 +14,7 @@ from markupsafe import Markup
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.errors import UserError
+from sslbench.files import expand_home
 from sslbench.making.cache import dataset_for
 from sslbench.reports import crops, pages, result_figures
 from sslbench.reports.methods import methods
@@ -70,7 +71,7 @@ def report(
     result = compare([result]).results[0]  # scored again from its predictions
     if output is None and result.folder is None:
         raise UserError("The result was not saved, so the report needs a folder: give `output`.")
-    folder = Path(output or (result.folder or Path()) / REPORT).expanduser()
+    folder = expand_home(output or (result.folder or Path()) / REPORT)
     check_folder(folder, "report")
     by_frame = result.dataset.frame_s is not None
     if model is not None and by_frame:

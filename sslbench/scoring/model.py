@@ -15,6 +15,7 @@ import numpy as np
 
 from sslbench import limits
 from sslbench.errors import UserError, suggest
+from sslbench.files import expand_home
 from sslbench.scoring.answers import Answers, check_answers
 from sslbench.scoring.model_code import ModelCode, prints_to_stderr
 from sslbench.scoring.setup import Options, Receiver, Setup, parse_options
@@ -87,7 +88,7 @@ def baseline_names() -> list[str]:
 def model_file(model: str | Path) -> Path:
     """The Python file that a baseline's name, a path or a trained folder stands for."""
     baselines = _baselines()
-    path = Path(model).expanduser()
+    path = expand_home(model)
     if isinstance(model, str) and model in baselines:
         if (path / "model.py").is_file():
             raise UserError(
@@ -196,7 +197,7 @@ def _baselines() -> dict[str, Path]:
 def _name_of(file: Path, given: str | Path) -> str:
     if file in _baselines().values():
         return file.stem.replace("_", "-")
-    return file.resolve().parent.name if Path(given).expanduser().is_dir() else file.stem
+    return file.resolve().parent.name if expand_home(given).is_dir() else file.stem
 
 
 def _running(code: ModelCode | None, when: str) -> AbstractContextManager[None]:

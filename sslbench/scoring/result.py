@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field, PrivateAttr, ValidationError
 
 from sslbench.dataset.manifest import Description, Record
 from sslbench.errors import UserError
-from sslbench.files import PARTIAL_SUFFIX, replacing, write_text
+from sslbench.files import PARTIAL_SUFFIX, expand_home, replacing, write_text
 from sslbench.scoring.folder import clear_folder
 from sslbench.scoring.predictions import read_predictions, write_predictions
 from sslbench.scoring.scores import Scores, scored_labels
@@ -116,7 +116,7 @@ def load_result(result: str | Path | Result) -> Result:
     """Read a folder that ``evaluate -o`` wrote, or its ``result.json``. A Result passes through."""
     if isinstance(result, Result):
         return result
-    given = Path(result).expanduser()
+    given = expand_home(result)
     path = given if given.is_file() and given.suffix == ".json" else given / RESULT
     if not path.is_file():
         raise UserError(

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from sslbench.errors import UserError
 from sslbench.making.pool import usable_cores
+from sslbench.scoring.model import best_device
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 
@@ -19,8 +20,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's m
 def choose_device(name: str) -> torch.device:
     """The device of that name; "auto" is CUDA, or else MPS, or else the CPU."""
     if name == "auto":
-        mps = torch.backends.mps.is_available()
-        name = "cuda" if torch.cuda.is_available() else "mps" if mps else "cpu"
+        name = best_device()
     try:
         device = torch.empty(1, device=name).device
     except (RuntimeError, AssertionError, ImportError) as error:
