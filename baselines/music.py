@@ -15,8 +15,8 @@ def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
     if setup.receiver.mics_m is None:
         raise UserError(
             f"music needs open microphones at known places, but the receiver is a head "
-            f"({setup.receiver.name}), which bends and shadows sound. Use srp-phat, or a recipe "
-            "with receiver.mics_m."
+            f"({setup.receiver.name}), which bends and shadows sound. Use srp-phat, or give the "
+            "microphones' places: receiver.mics_m in a recipe, --mic-spacing for a recording."
         )
     from pyroomacoustics.doa import MUSIC
 

@@ -10,7 +10,7 @@ from sslbench.recipe.loading import AnyRecipe, load_recipe
 from sslbench.scoring.result import Result
 from sslbench.tables import render
 
-MODELS = ("binaural-net", "srp-phat", "music", "gcc-phat", "xcorr-peak")
+MODELS = ("binaural-net", "srp-phat", "gcc-phat", "xcorr-peak")
 
 
 def short_speech() -> AnyRecipe:

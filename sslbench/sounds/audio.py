@@ -138,6 +138,8 @@ def _states_length(file: _File, path: Path) -> bool:
 
 
 def _why_unreadable(path: Path) -> str:
+    if path.is_dir():
+        return "it is a folder; expected a sound file."
     if not path.is_file():
         return "there is no such file. Check the name, or the link if it is one."
     if not os.access(path, os.R_OK):

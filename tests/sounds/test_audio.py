@@ -89,6 +89,7 @@ def test_a_nan_is_named_with_its_time(tmp_path):
         ("a.m4a", b"\0\0\0 ftypM4A " + bytes(99), "ffmpeg -i"),
         ("a.raw", bytes(99), "cannot be read"),
         ("a.wav", None, "no such file"),
+        ("", None, "it is a folder"),
     ],
 )
 def test_an_unreadable_file_is_named_with_the_cause(tmp_path, name, content, words):

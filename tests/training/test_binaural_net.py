@@ -8,10 +8,12 @@ from sslbench import angles, train
 from sslbench.baselines import binaural_net
 from sslbench.errors import UserError
 from sslbench.making.build import plan_of
-from sslbench.scoring.model import load_model
+from sslbench.scoring.model import load_model, model_file
 from sslbench.scoring.streaming import Stream
 from sslbench.sounds.audio import resample
 from sslbench.training.binaural import AZIMUTHS_DEG, Belief, BinauralNet
+from sslbench.training.sources import open_sources
+from sslbench.training.weights import read_tensors
 
 RATE = 16_000
 EASY = {"noise.snr_db": 25, "room.rt60_s": 0.3, "receiver.scale": 1, "source.distance_m": 1.2}
@@ -158,3 +160,11 @@ def test_what_it_cannot_take_is_named(model, tmp_path):
     assert "another kind of receiver" in model(kind="array").notes[0]
     with pytest.raises(UserError, match="--set sample_rate=16000"):
         train("binaural-net", output=tmp_path, overrides={"sample_rate": 48_000})
+
+
+def test_the_shipped_weights_come_from_the_documented_command():
+    asked = read_tensors(model_file("binaural-net").with_suffix(".safetensors"))[1]["asked"]
+    today = open_sources(binaural_net.TRAINING_DATA, ())[0].record()["fingerprints"]
+    assert asked["data"] == [{"endless": True, "fingerprints": today}]
+    assert asked["options"] == binaural_net.training.__kwdefaults__
+    assert (asked["seed"], asked["steps"], asked["minutes"]) == (0, None, None)
