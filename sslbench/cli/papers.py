@@ -10,10 +10,11 @@ import click
 @click.argument("paper", type=click.Choice(["thesis", "atr"]))
 @click.option(
     "--budget",
-    type=click.Choice(["quick", "paper"]),
+    type=click.Choice(["quick", "long", "paper"]),
     default="quick",
     show_default=True,
-    help="quick: within 20 minutes on two cores. paper: its own sizes and schedule.",
+    help="quick: within 20 minutes on two cores. paper: its own sizes and schedule. long: the "
+    "thesis's sizes, on a short schedule.",
 )
 @click.option(
     "-o",

@@ -62,7 +62,13 @@ def report(folder: Folder, test: StoredSplit, budget: Budget, asked: Mapping[str
                 ],
             )
         ],
-        [Plot("The report's figures 12, 14 and 15.", partial(_draw_sweep, numbers), (10, 3.3))],
+        [
+            Plot(
+                "Ours, as in the report's figures 12, 14 and 15.",
+                partial(_draw_sweep, numbers),
+                (10, 3.3),
+            )
+        ],
         {
             "windows_ms": WINDOWS_MS,
             "axes": ["training window", "test window"],

@@ -39,7 +39,8 @@ def reproduce(
     output
         A new or empty folder, or that of an earlier call with the same settings.
     budget
-        "paper" for the paper's own sizes and schedule, or "quick".
+        "paper" for the paper's own sizes and schedule, "quick", or for the thesis "long": its
+        sizes on a short schedule.
     data
         For "atr": a dataset's folder or a recipe, with a train and a test split. Default: ``atr``.
     overrides
@@ -49,9 +50,10 @@ def reproduce(
     seed, device, workers
         As for `train`. The test clips do not depend on `seed`.
     """
+    budgets = atr_runs.BUDGETS if paper == "atr" else thesis_runs.BUDGETS
     checks = [
         (paper in ("thesis", "atr"), f"the paper is {paper!r}; expected thesis or atr"),
-        (budget in ("quick", "paper"), f"the budget is {budget!r}; expected quick or paper"),
+        (budget in budgets, f"the budget is {budget!r}; expected {' or '.join(budgets)}"),
         (
             set(experiments) <= set(thesis_runs.EXPERIMENTS),
             f"the experiments are {list(experiments)}; expected 1, 2 or 3",

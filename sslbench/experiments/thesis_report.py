@@ -55,8 +55,10 @@ def _cuts(budget: Budget) -> list[str]:
         ]
     ]
     return [
-        f"The budget is cut. Tones last {budget.tone_s:g} s, not {paper.tone_s:g} s, and hidden "
-        f"layers have {budget.width:.0%} of the thesis's width.",
+        "The budget is cut, but the networks and tones have the thesis's sizes."
+        if (budget.tone_s, budget.width) == (paper.tone_s, paper.width)
+        else f"The budget is cut. Tones last {budget.tone_s:g} s, not {paper.tone_s:g} s, and "
+        f"hidden layers have {budget.width:.0%} of the thesis's width.",
         f"Training is {'; and '.join(lengths)}.",
         f"The rate rises to {budget.learning_rate:g} and falls again, gradients are clipped, and "
         f"coordinates are in radii. The thesis keeps {paper.learning_rate:g} and counts in cm.",

@@ -68,6 +68,9 @@ BUDGETS = {
     "paper": Budget(
         "paper", 1e-3, 1.0, 1.0, Length(48_000, 7000, 64), Length(65_000, 12_000, 32), 10_000, 1500
     ),
+    "long": Budget(
+        "fast", 5e-4, 1.0, 1.0, Length(48_000, 3500, 8), Length(65_000, 3500, 8), 2000, 500
+    ),
     "quick": Budget(
         "fast",
         2e-3,

@@ -135,8 +135,8 @@ def test_a_run_goes_on_where_it_stopped_and_says_what_it_cut(cli, tmp_path, monk
 
 
 def test_mistakes_are_named_and_nothing_is_overwritten(tmp_path):
-    with pytest.raises(UserError, match=r"(?s)budget is 'long'.*--data and --set are for atr"):
-        reproduce("thesis", tmp_path, budget="long", data="front10")
+    with pytest.raises(UserError, match=r"(?s)budget is 'huge'.*--data and --set are for atr"):
+        reproduce("thesis", tmp_path, budget="huge", data="front10")
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(UserError, match="holds something else"):
         reproduce("thesis", tmp_path)
