@@ -2,8 +2,8 @@
 
 Real silence is room tone and a recorder's hiss, which may be as loud as another recording's speech.
 What marks it is that it is steady and comes from nowhere. So a hop holds sound if it stands out
-from the recent background, or if the two channels agree as they do on a source, unless it is only
-the reverberation of a sound that has ended.
+from the recent background and is not dying away like reverberation, or if the two channels agree
+as they do on a source.
 """
 
 import math
@@ -99,7 +99,7 @@ class Gate:
         powers = np.vecdot(self._spectra, self._spectra).real.sum(axis=0)  # of each frame
         background = self._background(now, powers)
         if self._is_fading(now, powers, new):
-            return False
+            return self._has_source(1.0)  # a talker's level falls too, but keeps its one delay
         # Averaged over 50 ms, a hiss does not stand out from itself but a clap still does.
         smooth = np.convolve(powers, np.ones(self._count(0.05)) / self._count(0.05))
         rise = smooth.max() / background

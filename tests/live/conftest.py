@@ -1,8 +1,9 @@
 import json
 import os
+import signal
 import subprocess
 import sys
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -72,7 +73,10 @@ def start():
     def run(*args, env=()):
         command = [sys.executable, "-m", "sslbench", "live", *map(str, args)]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        started.append(subprocess.Popen(command, env=os.environ | dict(env), **pipes))
+        # A shell has its background jobs, and so their children, ignore Ctrl-C.
+        heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        process = subprocess.Popen(command, env=os.environ | dict(env), preexec_fn=heed, **pipes)
+        started.append(process)
         return started[-1]
 
     yield run

@@ -90,3 +90,8 @@ def test_real_room_tone_between_claps_is_silence(real_data):
         [0.9, 3.0, 4.9, 7.2, 9.1], abs=0.21
     )
     assert found.mean() < 0.15
+
+
+def test_a_source_that_fades_is_not_taken_for_reverberation():
+    fading = noise(1)[0] * 10 ** (-1.5 * np.arange(RATE) / RATE)  # by 30 dB
+    assert opens(np.stack([fading, np.roll(fading, 5)]) + 1e-4 * noise(1, seed=1)).all()
