@@ -111,7 +111,7 @@ def pyshroom(scene: Scene) -> np.ndarray:
     )
     box.add_source(_source_m(scene), signal=scene.emitters[0].sound(0, scene.samples))
     box.set_receiver(scene.pose.position_m)
-    return _shroom_head(3).process(box.compute_amb()).data[:, 0].real
+    return _shroom_head(3).process(box.compute_amb()).T
 
 
 def rir_generator(scene: Scene) -> np.ndarray:
