@@ -23,6 +23,7 @@ SCENES = {
     "96 kHz": (500, 1.0, ["sample_rate=96000"]),
     "A hall, RT60 2.5 s": (1000, 2.0, [HALL, "source.distance_m={min=2,max=20}"]),
     "21 sizes of head": (2000, 1.0, ["receiver.scale={min=0.9,max=1.1}"]),
+    "61 sizes of head": (500, 1.0, ["receiver.scale={min=0.7,max=1.3}"]),
     "Materials and air": (
         2000,
         1.0,
