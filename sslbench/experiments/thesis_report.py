@@ -62,6 +62,8 @@ def _cuts(budget: Budget) -> list[str]:
         f"Training is {'; and '.join(lengths)}.",
         f"The rate rises to {budget.learning_rate:g} and falls again, gradients are clipped, and "
         f"coordinates are in radii. The thesis keeps {paper.learning_rate:g} and counts in cm.",
+        *[f"The CNN's dense layer is given {budget.steady:.0%} of each feature's mean over time."]
+        * (budget.steady < 1),
         f"Tests have {budget.test_clips:,} tones, not {paper.test_clips:,}, and "
         f"{budget.band_clips:,} a band, not {paper.band_clips:,}.",
     ]

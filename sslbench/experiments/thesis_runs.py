@@ -62,6 +62,7 @@ class Budget:
     far: Length
     test_clips: int
     band_clips: int
+    steady: float = 1.0
 
 
 BUDGETS = {
@@ -69,7 +70,7 @@ BUDGETS = {
         "paper", 1e-3, 1.0, 1.0, Length(48_000, 7000, 64), Length(65_000, 12_000, 32), 10_000, 1500
     ),
     "long": Budget(
-        "fast", 5e-4, 1.0, 1.0, Length(48_000, 3500, 8), Length(65_000, 3500, 8), 2000, 500
+        "fast", 5e-4, 1.0, 1.0, Length(48_000, 2500, 8), Length(65_000, 2500, 8), 2000, 500, 0.01
     ),
     "quick": Budget(
         "fast",
@@ -127,14 +128,15 @@ class Runs:
 
     def _near_network(self, name: str) -> Path:
         near = self.budget.near
-        options = {"baseline": "dense"} if name == "dense" else {}
+        options = {"baseline": "dense", "steady": 1.0} if name == "dense" else {}
         model = "cnn-angle" if name == "angle" else _CORNERED
         recipe = circle(self.budget, near, head=name == "head")
         return self._train(name, model, recipe, near, **options)
 
     def _train(self, name: str, model: str | Path, data: Any, run: Length, **options: Any) -> Path:
         log.info("Network: %s", name)
-        shared = {key: getattr(self.budget, key) for key in ("schedule", "learning_rate", "width")}
+        keys = ("schedule", "learning_rate", "width", "steady")
+        shared = {key: getattr(self.budget, key) for key in keys}
         return train(
             model,
             data,

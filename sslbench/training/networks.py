@@ -49,10 +49,17 @@ class RawAudioNetwork(nn.Module):
 
 
 class Cnn(RawAudioNetwork):
-    """Five convolutions and 500 dense units. `width` scales the size of every hidden layer."""
+    """Five convolutions and 500 dense units. `width` scales the size of every hidden layer.
 
-    def __init__(self, channels: int, samples: int, outputs: int, width: float = 1.0) -> None:
+    The dense layer is given the share `steady` of each feature's mean over time. Its weights can
+    undo any share above 0, so this changes how the network learns and not what it can express.
+    """
+
+    def __init__(
+        self, channels: int, samples: int, outputs: int, width: float = 1.0, steady: float = 1.0
+    ) -> None:
         super().__init__()
+        self.steady = steady
         sizes = [channels, *(_scaled(filters, width) for filters, _, _ in CONVOLUTIONS)]
         self.convolutions = nn.ModuleList(
             nn.Conv1d(before, after, kernel, padding=kernel // 2)
@@ -73,6 +80,9 @@ class Cnn(RawAudioNetwork):
             if pool > 1:
                 x = functional.max_pool2d(x, (1, pool))
             x = (x + bias.to(x.dtype)[:, None, None]).relu_()
+            if x.is_cpu and torch.backends.cpu.get_cpu_capability() == "AVX2":
+                x = x.contiguous()  # with AVX2 the later layers' gradients are faster this way
+        x = x - (1 - self.steady) * x.mean(dim=-1, keepdim=True)
         return self.dense(x.flatten(1)).relu_()
 
 

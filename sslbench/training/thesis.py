@@ -85,6 +85,7 @@ def training(
     width: float = 1.0,
     learning_rate: float | None = None,
     relative: bool = False,
+    steady: float = 1.0,
 ) -> Training:
     """The hook; docs/training.md explains the options."""
     data, paper, by_angle = task.data, schedule == "paper", baseline == "cnn-angle"
@@ -96,6 +97,8 @@ def training(
         (0 < width <= 8, f"width is {width}; expected above 0, up to 8"),
         (0 < rate <= 1, f"learning_rate is {rate}; expected above 0, up to 1"),
         (not (relative and by_angle), "relative is for coordinates; an angle has no distance"),
+        (0 < steady <= 1, f"steady is {steady}; expected above 0, up to 1"),
+        (steady == 1 or baseline != "dense", "steady is for the networks with convolutions"),
     ]
     refuse(f"{baseline} cannot be trained", [text for fine, text in checks if not fine])
 
@@ -106,6 +109,7 @@ def training(
     settings = {
         "baseline": baseline,
         "width": width,
+        "steady": steady,
         "distances": known,
         # Adam's steps have a fixed size, so the unit matters. The thesis's is the centimetre.
         "unit_m": 0.01 if paper else float(distances.max()) if known else 1.0,
@@ -132,9 +136,11 @@ def training(
 
 
 def _network(data: Description, settings: Mapping[str, Any]) -> RawAudioNetwork:
-    kind = Dense if settings["baseline"] == "dense" else Cnn
     outputs = 1 if settings["baseline"] == "cnn-angle" else 2
-    return kind(data.channels, data.samples, outputs, settings["width"])
+    sizes = data.channels, data.samples, outputs, settings["width"]
+    if settings["baseline"] == "dense":
+        return Dense(*sizes)
+    return Cnn(*sizes, settings.get("steady", 1.0))
 
 
 def _coordinates(settings: Mapping[str, Any], labels: Labels) -> np.ndarray:

@@ -17,7 +17,9 @@ def test_sizes_are_those_of_the_thesis():
     assert [layer.in_features for layer in layers] == [96_000, 1024, 512, 256, 128, 64]
 
 
-def test_cnn_computes_what_the_plain_layers_do():
+@pytest.mark.parametrize("capability", ["AVX2", "AVX512"])
+def test_cnn_computes_what_the_plain_layers_do(capability, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: capability)
     torch.manual_seed(0)
     cnn, audio = Cnn(2, 1000, 2, width=0.25), torch.randn(3, 2, 1000)
     a, b, c, d, e = cnn.convolutions
@@ -30,6 +32,17 @@ def test_cnn_computes_what_the_plain_layers_do():
         for network in (cnn, plain)
     ]
     torch.testing.assert_close(*gradients, rtol=1e-3, atol=1e-5)
+
+
+def test_a_steady_share_is_the_plain_network_with_other_dense_weights():
+    torch.manual_seed(0)
+    cnn, audio = Cnn(2, 1750, 2, width=0.25, steady=0.1), torch.randn(3, 2, 1750)
+    plain = Cnn(2, 1750, 2, width=0.25)
+    plain.load_state_dict(cnn.state_dict())
+    assert not torch.allclose(cnn(audio), plain(audio), atol=1e-3)
+    by_time = plain.dense.weight.data.view(125, 32, 10)
+    by_time -= 0.9 * by_time.mean(dim=-1, keepdim=True)
+    torch.testing.assert_close(cnn(audio), plain(audio))
 
 
 def test_the_output_keeps_its_precision_under_bfloat16():

@@ -211,6 +211,8 @@ def test_a_fault_is_shown_in_the_users_lines_and_can_be_mended(model, dataset, t
         ("cnn --option widht=2", "Did you mean 'width'?"),
         ("cnn --option width=wide", "width is 'wide'; expected a number"),
         ("cnn --option width=0", "width is 0; expected above 0"),
+        ("cnn --option steady=0", "steady is 0; expected above 0"),
+        ("dense --option steady=0.5", "steady is for the networks with convolutions"),
         ("cnn --option schedule=slow", "expected one of fast, paper"),
         ("itd-mlp --option frames=2.5", "expected a whole number"),
         ("itd-mlp --steps 0", "steps is 0"),

@@ -26,9 +26,10 @@ def training(
     schedule: Literal["fast", "paper"] = "fast",
     width: float = 1.0,
     learning_rate: float | None = None,
+    steady: float = 1.0,
 ) -> Training:
     run = thesis.training(
-        baseline, task, schedule=schedule, width=width, learning_rate=learning_rate
+        baseline, task, schedule=schedule, width=width, learning_rate=learning_rate, steady=steady
     )
     radius = float(task.sample()[1]["distance_m"].max()) / run.settings["unit_m"]
     with torch.no_grad():  # the thesis's x grows to the right and its y to the front
