@@ -5,7 +5,7 @@
 #
 # STEPS     some of "train evaluate submit reproduce" (all four by default)
 # WORK      where weights and results go (results/leaderboard)
-# DEVICE    for training and scoring (cpu)
+# DEVICE    for training and scoring (cpu); give a GPU only to the baselines that use torch
 # HARDWARE  what the entries say that they were timed on (this machine's processor)
 set -euo pipefail
 
@@ -28,7 +28,13 @@ entry() {
   [[ $only_track == @(all|"$track") && $only_baseline == @(all|"$baseline") ]] || return 0
   found=yes
   echo "== $baseline on $track" >&2
-  if (($# > 3)); then
+  if [[ ${4:-} == thesis ]]; then # the fifth argument names one of its networks
+    model=$work/trained/thesis/networks/$5
+    if step train; then
+      sslbench reproduce thesis --budget long --experiment 1 --device "$device" \
+        -o "$work/trained/thesis" >/dev/null
+    fi
+  elif (($# > 3)); then
     model=$work/trained/$4/$baseline
     if step train; then sslbench train "$baseline" "${@:5}" --device "$device" -o "$model"; fi
   fi
@@ -65,11 +71,14 @@ for baseline in itd-mlp iad-mlp itd-iad-mlp; do
   entry circle $baseline "The training split of circle" circle --data circle
 done
 
-# These want a GPU: DEVICE=cuda.
-for baseline in cnn cnn-angle dense; do
-  for track in front10 rooms360 circle; do
-    entry $track $baseline "Fresh clips from the training split of $track" $track --data $track
+# These take over an hour on two cores.
+for track in front10 rooms360; do
+  for baseline in cnn cnn-angle dense; do
+    entry $track $baseline "32,000 fresh clips from the training split of $track" $track --data $track
   done
+done
+for pair in cnn:coordinates cnn-angle:angle dense:dense; do
+  entry circle "${pair%:*}" "20,000 fresh clips from the training split of circle" thesis "${pair#*:}"
 done
 
 for track in front10 rooms360 measured tracking; do
