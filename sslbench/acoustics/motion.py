@@ -85,25 +85,25 @@ def convolve_moving(
         return out
 
     reach_m = early_reach_m(room, float(np.asarray(path.distance_m)))
+    hop = round(_COARSE_S * rate)
+    moments = np.append(times(hop), 0.0)  # the knots, and then the clip's middle
+    sources_m = pose.position_m + turned(path.at(moments), pose.yaw_deg)
+    delays, directs = direct_paths(receiver, heard(moments))
 
-    def early(time_s: float) -> tuple[np.ndarray, np.ndarray]:
-        """The early response, and the same without the plain direct path."""
-        now = Pose(pose.position_m, pose.yaw_deg + turn_deg_s * time_s)
-        source_m = pose.position_m + turned(path.at(time_s), pose.yaw_deg)
-        whole = specular(room, receiver, now, source_m, reach_m)
-        (delay,), (direct,) = direct_paths(receiver, now.local(source_m)[None])
-        rest = whole.copy()
-        rest[:, delay : delay + direct.shape[1]] -= direct
-        return whole, rest
+    def early(n: int) -> np.ndarray:
+        now = Pose(pose.position_m, pose.yaw_deg + turn_deg_s * moments[n])
+        return specular(room, receiver, now, sources_m[n], reach_m, delays[n], directs[n])
 
-    middle, hop = early(0.0)[0], round(_COARSE_S * rate)
+    middle = early(-1)
     late = np.pad(response, [(0, 0), (0, max(0, middle.shape[1] - response.shape[1]))])
     late[:, : middle.shape[1]] -= middle
     out += convolve(sound, late, start, length)
     fade = np.cos(np.pi / 2 * np.arange(-hop, hop, dtype=np.float32) / hop) ** 2
-    for knot, time_s in enumerate(times(hop)):
+    for knot, delay in enumerate(delays[:-1]):
+        rest = early(knot)
+        rest[:, delay : delay + directs.shape[2]] -= directs[knot]
         low, high = max(0, (knot - 1) * hop), min(length, (knot + 1) * hop)
-        part = convolve(sound, early(time_s)[1], start + low, high - low)
+        part = convolve(sound, rest, start + low, high - low)
         out[:, low:high] += part * fade[low - (knot - 1) * hop :][: high - low]
     return out
 

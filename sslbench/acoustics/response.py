@@ -68,16 +68,13 @@ def impulse_response(
     room: Room | None, receiver: Receiver, pose: Pose, source_m: np.ndarray, key: int = 0
 ) -> np.ndarray:
     """The whole response, shaped (channel, tap). `key` decides the noise of a `hybrid` tail."""
+    (start,), (direct,) = direct_paths(receiver, pose.local(source_m)[None])
     if room is None:
-        starts, paths = direct_paths(receiver, pose.local(source_m)[None])
-        return np.pad(paths[0], [(0, 0), (starts[0], 0)])
-    if room.exact:
-        return specular(room, receiver, pose, source_m, images.exact_reach_m(room))
+        return np.pad(direct, [(0, 0), (start, 0)])
     distance = math.dist(source_m, pose.position_m)
-    reach_m = early_reach_m(room, distance)
-    return _with_tail(
-        specular(room, receiver, pose, source_m, reach_m), room, receiver, reach_m, key
-    )
+    reach_m = images.exact_reach_m(room) if room.exact else early_reach_m(room, distance)
+    response = specular(room, receiver, pose, source_m, reach_m, start, direct)
+    return response if room.exact else _with_tail(response, room, receiver, reach_m, key)
 
 
 def early_reach_m(room: Room, distance_m: float) -> float:
@@ -89,11 +86,19 @@ def early_reach_m(room: Room, distance_m: float) -> float:
 
 
 def specular(
-    room: Room, receiver: Receiver, pose: Pose, source_m: np.ndarray, reach_m: float
+    room: Room,
+    receiver: Receiver,
+    pose: Pose,
+    source_m: np.ndarray,
+    reach_m: float,
+    start: int,
+    direct: np.ndarray,
 ) -> np.ndarray:
-    """The direct sound, and the reflections with paths under `reach_m`: (channel, tap)."""
+    """The direct sound, and the reflections with paths under `reach_m`: (channel, tap).
+
+    `start` and `direct` are the source's row of `direct_paths`.
+    """
     rate = receiver.sample_rate
-    (start,), (direct,) = direct_paths(receiver, pose.local(source_m)[None])
     if room.air.any():
         kept = np.exp(-0.5 * math.dist(source_m, pose.position_m) * room.air).astype(np.float32)
         direct = join_bands(kept[:, None, None] * direct, room.bands_hz, rate)
