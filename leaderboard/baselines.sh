@@ -71,7 +71,7 @@ for baseline in itd-mlp iad-mlp itd-iad-mlp; do
   entry circle $baseline "The training split of circle" circle --data circle
 done
 
-# These take over an hour on two cores.
+# These take about two hours on two cores without bfloat16.
 for track in front10 rooms360; do
   for baseline in cnn cnn-angle dense; do
     entry $track $baseline "32,000 fresh clips from the training split of $track" $track --data $track
