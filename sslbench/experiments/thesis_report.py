@@ -54,6 +54,7 @@ def _cuts(budget: Budget) -> list[str]:
             ("experiment 2", budget.far, paper.far),
         ]
     ]
+    steady = f"The CNN's dense layer is given {budget.steady:.0%} of each feature's mean over time."
     return [
         "The budget is cut, but the networks and tones have the thesis's sizes."
         if (budget.tone_s, budget.width) == (paper.tone_s, paper.width)
@@ -62,8 +63,7 @@ def _cuts(budget: Budget) -> list[str]:
         f"Training is {'; and '.join(lengths)}.",
         f"The rate rises to {budget.learning_rate:g} and falls again, gradients are clipped, and "
         f"coordinates are in radii. The thesis keeps {paper.learning_rate:g} and counts in cm.",
-        *[f"The CNN's dense layer is given {budget.steady:.0%} of each feature's mean over time."]
-        * (budget.steady < 1),
+        *([steady] if budget.steady < 1 else []),
         f"Tests have {budget.test_clips:,} tones, not {paper.test_clips:,}, and "
         f"{budget.band_clips:,} a band, not {paper.band_clips:,}.",
     ]
