@@ -60,10 +60,13 @@ class Inspection:
         )
 
 
-def inspect(folder: str | Path, html: str | Path | None = None) -> Inspection:
+def inspect(
+    folder: str | Path, html: str | Path | None = None, *, replace: bool = False
+) -> Inspection:
     """Count a dataset's clips, and check its balance and that its splits share nothing held out.
 
-    With `html`, also write one self-contained page with plots and clips to listen to.
+    With `html`, also write one self-contained page with plots and clips to listen to. A file
+    of that name that is no earlier page on this dataset is overwritten only with `replace`.
     """
     manifest = read_manifest(folder)
     splits = {name: open_dataset(folder, name) for name in manifest.splits}

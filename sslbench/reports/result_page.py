@@ -56,6 +56,7 @@ def report(
     model: ModelSource | None = None,
     data: Any = None,
     device: str = "cpu",
+    replace: bool = False,
 ) -> Path:
     """Write a result's report, and return the page's path.
 
@@ -67,6 +68,7 @@ def report(
         crops, for the figure of error against clip length.
     data : the dataset's folder or recipe, if it is no longer where it was. Without the dataset
         the page has no clips to listen to.
+    replace : overwrite the report on another result, or one that holds more than this one would.
     """
     result = compare([result]).results[0]  # scored again from its predictions
     if output is None and result.folder is None:
