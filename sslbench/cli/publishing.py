@@ -15,6 +15,7 @@ _folder = click.argument("folder", type=_PATH, default="leaderboard")
 @click.option("--model", metavar="MODEL", help="Run it again, for error against clip length.")
 @click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset, if it has moved or is gone.")
 @click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+@click.option("--replace", is_flag=True, help="Replace a report that holds more, or another's.")
 def report(**arguments: Any) -> None:
     """Write a page and vector figures about one result.
 

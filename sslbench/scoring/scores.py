@@ -34,8 +34,9 @@ class Row(Record):
     label: str
     value: float | None  # the number that they share, or the middle of their range
     clips: int
+    units: int | None = None  # independent rooms or sound groups; results of 0.1.0 lack it
     metrics: dict[str, float]
-    interval: Interval | None  # of the headline metric
+    interval: Interval | None  # of the headline metric; None where the units are too few
 
 
 class Uncertainty(Record):
@@ -164,13 +165,14 @@ def _sorted(columns: Columns) -> Columns:
 
 def _row(part: Part, counted: dict[str, Tally], main: str, draws: intervals.Resampling) -> Row:
     values = {name: tally.value(part.clips) for name, tally in counted.items()}
-    estimates = counted[main].estimates(draws, part.clips)
+    estimates, units = counted[main].estimates(draws, part.clips), draws.count(part.clips)
     return Row(
         label=part.label,
         value=part.value,
         clips=len(part.clips),
+        units=units,
         metrics={name: value for name, value in values.items() if math.isfinite(value)},
-        interval=intervals.interval(estimates, draws.count(part.clips), high=METRICS[main].ceiling),
+        interval=intervals.interval(estimates, units, high=METRICS[main].ceiling),
     )
 
 
