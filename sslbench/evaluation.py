@@ -42,6 +42,7 @@ def evaluate(
     window_s: float | None = None,
     name: str | None = None,
     dcase: bool = False,
+    order_seed: int | None = None,
 ) -> Result:
     """Score a model. This runs the model's code.
 
@@ -58,6 +59,7 @@ def evaluate(
     window_s : with frame labels, how much a one-answer model hears at a time.
     name : for tables, in place of the file's name.
     dcase : also write frame labels and predictions as DCASE files, under `output`.
+    order_seed : shuffles the clips. By default each split has one fixed order.
     """
     options = parse_options(options)
     sheets = _sheets(model)
@@ -88,7 +90,9 @@ def evaluate(
     if sheets:
         predictions, info, notes = _read(sheets, stored.labels)
     else:
-        predictions, info, notes = _run(model, stored, options, device, batch_size, window_s)
+        predictions, info, notes = _run(
+            model, stored, options, device, batch_size, window_s, order_seed
+        )
 
     labels, predictions = align(stored.labels, predictions)
     scores = score(labels, manifest, predictions)
@@ -151,10 +155,11 @@ def _run(
     device: str,
     batch_size: int | None,
     window_s: float | None,
+    order_seed: int | None,
 ) -> tuple[Columns, ModelInfo, list[str]]:
     manifest = data.manifest
     model = load_model(source, setup_for(data, device=device, options=options), window_s=window_s)
-    predictions = run(model, data, batch_size)
+    predictions = run(model, data, batch_size, order_seed)
     notes = list(model.notes)
     if unread := model.unread_options():
         notes.append(f"{model.name} never read the option {', '.join(unread)}; check the spelling.")

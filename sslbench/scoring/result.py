@@ -61,6 +61,9 @@ class Result(Scores):
     track: str | None  # the official track whose test split this is
     track_version: int | None
     versions: dict[str, str]
+    # What the model was trained on and the split holds too, let through by --allow-overlap. Empty
+    # does not mean checked: most models do not record what they were trained on.
+    allowed_overlap: list[str] = Field(default_factory=list)
 
     _folder: Path | None = PrivateAttr(None)
 

@@ -24,8 +24,13 @@ def setup_for(data: StoredSplit, **others: Any) -> Setup:
     return Setup.of(data.manifest, data.responses(), **others)
 
 
-def run(model: Model, data: StoredSplit, batch_size: int | None = None) -> Columns:
-    """The model's predictions for every clip, in the split's order."""
+def run(
+    model: Model, data: StoredSplit, batch_size: int | None = None, order_seed: int | None = None
+) -> Columns:
+    """The model's predictions for every clip, in the split's order.
+
+    The model hears the clips shuffled: by `order_seed`, or else in one fixed order for each split.
+    """
     manifest = data.manifest
     if batch_size is None:
         batch_size = int(
@@ -33,7 +38,8 @@ def run(model: Model, data: StoredSplit, batch_size: int | None = None) -> Colum
         )
     elif batch_size < 1:
         raise UserError(f"The batch size is {batch_size}; expected 1 or more.")
-    key = seeds.key("order", manifest.splits[data.split].fingerprint)
+    fingerprint = manifest.splits[data.split].fingerprint
+    key = seeds.key("order", fingerprint if order_seed is None else order_seed)
     order = seeds.permutation(key, len(data))
     columns: Answers = {}
     bar = tqdm(total=len(data), desc=model.name, unit="clip", delay=1, leave=False, disable=None)
