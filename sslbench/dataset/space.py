@@ -1,4 +1,4 @@
-"""Whether a folder has room, and what in it does not count."""
+"""Whether a folder has room."""
 
 import re
 import shutil
@@ -7,13 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from sslbench.errors import UserError
-
-_CLUTTER = {".DS_Store", ".directory", "Thumbs.db", "desktop.ini", "lost+found"}
-
-
-def is_clutter(path: Path) -> bool:
-    """Whether file managers and file systems leave such a thing in any folder."""
-    return path.name in _CLUTTER or path.name.startswith("._")
+from sslbench.outputs import is_clutter as is_clutter
 
 
 def size_text(size: float) -> str:
