@@ -2,7 +2,8 @@
 
 import base64
 import io
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from sslbench import __version__
+from sslbench import __version__, tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -26,6 +27,7 @@ _STYLE: dict[Any, Any] = {
     "grid.color": "#e8eaed",
     "font.size": 9,
     "legend.frameon": False,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3 fonts
     "svg.fonttype": "none",  # text stays text, in the browser's fonts
     "text.parse_math": False,  # a $ in a user's name is not a formula
 }
@@ -52,13 +54,31 @@ def render(template: str, package: str = "sslbench.reports", /, **values: Any) -
 
 @contextmanager
 def figure(width_in: float = 4.2, height_in: float = 3.0) -> Iterator["Figure"]:
-    """A figure in the pages' style. Draw it and call `svg` inside the block."""
+    """A figure in the pages' style. Draw it, and call `svg` or ``savefig``, inside the block."""
     from matplotlib import rcsetup, style
-    from matplotlib.figure import Figure
+
+    from sslbench.reports.fonts import LegibleFigure
 
     colours = {"axes.prop_cycle": rcsetup.cycler(color=COLOURS)}
     with style.context(["default", _STYLE | colours]):
-        yield Figure((width_in, height_in), layout="constrained")
+        yield LegibleFigure((width_in, height_in), layout="constrained")
+
+
+def shortened(names: Sequence[str], width: int) -> list[str]:
+    """Names cut in the middle to about `width` Latin letters. Any that end up alike are numbered."""
+    cut = [_cut(tables.plain(name), width) for name in names]
+    return [
+        f"{name} ({cut[: place + 1].count(name)})" if cut.count(name) > 1 else name
+        for place, name in enumerate(cut)
+    ]
+
+
+def _cut(name: str, width: int) -> str:
+    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in name)
+    if len(name) + wide <= width:
+        return name
+    half = max(1, (width - 1) * len(name) // (len(name) + wide) // 2)
+    return f"{name[:half]}…{name[-half:]}"
 
 
 def svg(drawing: "Figure", description: str) -> Markup:
