@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sslbench import seeds
-from sslbench.dataset.manifest import Description, ReceiverInfo
+from sslbench.dataset.manifest import Description, Member, ReceiverInfo
 from sslbench.making.plan import Clip
 
 
@@ -40,6 +40,9 @@ class ToyPlan:
 
     def fingerprint(self, split):
         return f"{seeds.key(self.seed, split, self.sizes[split], self.samples):x}"
+
+    def members(self, split):
+        return [Member(what="sounds", name=f"{split}-Zoë", identities=[f"{split}-{self.seed}"])]
 
     def clip(self, split, index):
         azimuth = 30.0 * (index % 3 - 1)

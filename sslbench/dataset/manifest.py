@@ -1,8 +1,8 @@
 """What ``manifest.json`` holds."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
 from sslbench.angles import FieldOfView
 
@@ -60,12 +60,27 @@ class Shard(Record):
     checksum: str  # of its arrays, not of its bytes
 
 
+class Member(Record):
+    """A group of sounds, a room or a head. Two that have an identity in common are the same."""
+
+    what: Literal["sounds", "rooms", "heads"]
+    name: str
+    # Hashes of its content, one a file. They are stored as one string, with spaces between.
+    identities: Annotated[
+        list[str],
+        BeforeValidator(lambda value: value.split() if isinstance(value, str) else value),
+        PlainSerializer(" ".join, return_type=str),
+    ]
+    unit: str = ""  # what a group of sounds is: "folder", "file", "name" or "built-in voice"
+
+
 class Split(Record):
     """One split. Its fingerprint depends on neither the other splits' sizes nor the sharding."""
 
     clips: int
     fingerprint: str
     shards: list[Shard]
+    members: list[Member] | None = None  # None in datasets stored by 0.1.0
 
 
 class Manifest(Description):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from sslbench import angles
+from sslbench.dataset.manifest import Member
 from sslbench.errors import UserError, refuse
 from sslbench.making.room_pool import deal_rooms
 from sslbench.recipe.fields import Range, as_list
@@ -26,6 +27,10 @@ class MeasuredPool:
     rooms: list[RoomResponses]
     positions: dict[str, list[tuple[int, int]]]
     held_out: bool
+
+    def members(self, split: str) -> list[Member]:
+        rooms = [self.rooms[n] for n in sorted({room for room, _ in self.positions[split]})]
+        return [Member(what="rooms", name=room.name, identities=[room.identity]) for room in rooms]
 
     def azimuths_deg(self, split: str) -> np.ndarray:
         return np.array([self.rooms[room].azimuth_deg[n] for room, n in self.positions[split]])

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from sslbench.dataset.manifest import Description
+from sslbench.dataset.manifest import Description, Member
 
 
 class Clip(NamedTuple):
@@ -40,6 +40,9 @@ class Plan(Protocol):
 
     def fingerprint(self, split: str) -> str:
         """A hash of all that decides the split's clips. Raises UserError for impossible scenes."""
+
+    def members(self, split: str) -> list[Member]:
+        """The groups of sounds, the rooms and the heads that the split's clips are drawn from."""
 
     def clips(self, split: str, start: int, stop: int) -> Iterator[Clip]:
         """Render the clips with indices from `start` up to `stop`."""

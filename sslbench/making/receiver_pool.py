@@ -17,7 +17,7 @@ from sslbench.acoustics.receivers import (
     open_array,
     prepare_head,
 )
-from sslbench.dataset.manifest import Credit, ReceiverInfo
+from sslbench.dataset.manifest import Credit, Member, ReceiverInfo
 from sslbench.errors import UserError, refuse
 from sslbench.making.sampling import spread
 from sslbench.making.splitting import partition
@@ -68,6 +68,13 @@ class ReceiverPool:
         if self.recipe.receiver.mics_m:
             return open_array(self.recipe.receiver.mics_m, self.recipe.sample_rate)
         return prepare_head(self.head(name), self.recipe.sample_rate, scale)
+
+    def members(self, split: str) -> list[Member]:
+        return [
+            Member(what="heads", name=self.labels[name], identities=[self.head(name).identity])
+            for name in self.heads[split]
+            if name
+        ]
 
     def typical(self) -> Receiver:
         """The known head at its middle size."""

@@ -14,7 +14,7 @@ from sslbench.acoustics.images import Pose
 from sslbench.acoustics.motion import Path
 from sslbench.acoustics.response import horizontal_responses
 from sslbench.acoustics.rooms import Room
-from sslbench.dataset.manifest import Description
+from sslbench.dataset.manifest import Description, Member
 from sslbench.making import labelling
 from sslbench.making.measured_pool import MeasuredPool
 from sslbench.making.placing import place
@@ -70,6 +70,12 @@ class Simulation:
         return xxhash.xxh3_128_hexdigest(
             settings.encode() + b"".join(h.digest() for h in hashes.values())
         )
+
+    def members(self, split: str) -> list[Member]:
+        members = [m for supply in self.sounds for m in supply.members(self.recipe.seed, split)]
+        if self.measured:  # the head is then part of the rooms' responses
+            return members + self.measured.members(split)
+        return members + self.receivers.members(split)
 
     def clips(self, split: str, start: int, stop: int) -> Iterator[Clip]:
         for scene, labels in self.scenes(split, start, stop):

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from sslbench import seeds
+from sslbench.dataset.manifest import Member
 from sslbench.errors import UserError, refuse
 from sslbench.making.sampling import Sampler, shuffled_cycle
 from sslbench.making.splitting import partition
@@ -61,6 +62,18 @@ class Supply:
 
     def label(self, split: str, group: int) -> str:
         return self.groups[split][group][0] if self.corpus else f"{self.table.kind}-{split}-{group}"
+
+    def members(self, seed: int, split: str) -> list[Member]:
+        """The split's groups. Its built-in voices, which never run out, are one member."""
+        if not self.corpus:
+            name = f"built-in {self.table.kind} of {split}, seed {seed}"
+            identity = f"{seeds.key(self.table.kind, split, seed):x}"
+            return [Member(what="sounds", name=name, identities=[identity], unit="built-in voice")]
+        unit = self.table.group_by if self.table.group_by in ("folder", "file") else "name"
+        return [
+            Member(what="sounds", name=name, identities=self.corpus.identities(name), unit=unit)
+            for _, name in self.groups[split]
+        ]
 
     def sound(
         self, recipe: Recipe, split: str, group: int, slot: int, key: int, frequency_hz: float

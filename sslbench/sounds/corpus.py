@@ -62,6 +62,11 @@ class Corpus:
         index = self._index(group)
         return {self.group_ids[index], *np.frombuffer(self._digests[index], "<u8").tolist()}
 
+    def identities(self, group: str) -> list[str]:
+        """Short hashes of the group's files."""
+        digests = self._digests[self._index(group)]
+        return [digests[start : start + 6].hex() for start in range(0, len(digests), 8)]
+
     def excerpt(
         self, group: str, clip_key: int, sample_rate: int, before: int, after: int
     ) -> np.ndarray:

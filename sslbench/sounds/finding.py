@@ -1,10 +1,10 @@
-"""Which sound files a pattern means."""
+"""Which files a user means by a file, a folder or a pattern."""
 
 import logging
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from fnmatch import translate
 from pathlib import Path
 
@@ -14,13 +14,34 @@ from sslbench.sounds.audio import FOREIGN_SUFFIXES, SUFFIXES
 log = logging.getLogger(__name__)
 
 _ENDING = re.compile(r"\.\w+$")
+_SOUND_SUFFIXES = SUFFIXES | FOREIGN_SUFFIXES
 
 
-def match(pattern: str | Path) -> tuple[Path, list[str]]:
-    """The pattern's fixed root, and the sound files below it as relative posix paths.
+def find_files(
+    named: str | Path | Sequence[str | Path], suffixes: Collection[str], what: str
+) -> list[Path]:
+    """The absolute paths that a file, a folder, a pattern or a list of them means, each once.
+
+    Parameters
+    ----------
+    suffixes
+        The endings that a folder or a bare wildcard takes, such as ``{".sofa"}``.
+    what
+        The kind of file, such as "SOFA", for the refusal where a pattern matches none.
+    """
+    patterns = [named] if isinstance(named, str | Path) else named
+    matches = [match(pattern, suffixes, what) for pattern in patterns]
+    return list(dict.fromkeys(root / name for root, names in matches for name in names))
+
+
+def match(
+    pattern: str | Path, suffixes: Collection[str] = _SOUND_SUFFIXES, what: str = "sound"
+) -> tuple[Path, list[str]]:
+    """The pattern's fixed root, and the files below it as sorted, relative posix paths.
 
     The root is the longest leading folder that exists, taken literally. A folder alone means all
-    the sounds in and below it. Hidden files match no wildcard, and endings match in either case.
+    the files with `suffixes` in and below it. Hidden files match no wildcard, and endings match in
+    either case.
     """
     whole = Path(pattern).absolute()
     if whole.is_file():
@@ -33,24 +54,23 @@ def match(pattern: str | Path) -> tuple[Path, list[str]]:
         matched = sorted(set(_walk(root, "", parts, (root.resolve(),))))
     except OSError as error:
         raise UserError(
-            f"{error.filename}: this folder cannot be searched for sounds ({error.strerror}). "
+            f"{error.filename}: this folder cannot be searched ({error.strerror}). "
             "Check its permissions, or narrow the pattern."
         ) from error
     # A pattern that spells out an ending means those files, whatever the ending is.
-    known = SUFFIXES | FOREIGN_SUFFIXES
-    sounds = matched if _ENDING.search(parts[-1]) else [m for m in matched if suffix(m) in known]
-    others = ", ".join(sorted({suffix(m) or "no ending" for m in set(matched) - set(sounds)}))
-    if not sounds:
+    taken = matched if _ENDING.search(parts[-1]) else [m for m in matched if suffix(m) in suffixes]
+    others = ", ".join(sorted({suffix(m) or "no ending" for m in set(matched) - set(taken)}))
+    if not taken:
         found = f"only other files ({others})" if others else f"nothing like {'/'.join(parts)!r}"
         raise UserError(
-            f"No sound file matches {whole}: in {root} there is {found}. Check the path; "
-            "'folder/**/*.wav' also searches the folders below."
+            f"No {what} file matches {whole}: in {root} there is {found}. Check the path; "
+            "'folder/**/*' also searches the folders below."
         )
     if others:
         log.info(
-            "%s: took %d of %d files, not those with %s", whole, len(sounds), len(matched), others
+            "%s: took %d of %d files, not those with %s", whole, len(taken), len(matched), others
         )
-    return root, sounds
+    return root, taken
 
 
 def suffix(name: str) -> str:
