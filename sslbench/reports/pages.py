@@ -65,7 +65,7 @@ def figure(width_in: float = 4.2, height_in: float = 3.0) -> Iterator["Figure"]:
 
 
 def shortened(names: Sequence[str], width: int) -> list[str]:
-    """Names cut in the middle to about `width` Latin letters. Any that end up alike are numbered."""
+    """Names cut in the middle to about `width` Latin letters. Those left alike are numbered."""
     cut = [_cut(tables.plain(name), width) for name in names]
     return [
         f"{name} ({cut[: place + 1].count(name)})" if cut.count(name) > 1 else name
