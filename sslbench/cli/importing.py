@@ -29,6 +29,9 @@ _PATH = click.Path(path_type=Path)
 )
 @click.option("--channels", type=int, nargs=2, metavar="LEFT RIGHT", help="Counted from 0.")
 @click.option("--swap-channels", is_flag=True, help="The first channel is the right ear.")
+@click.option(
+    "--invert-channel", type=int, metavar="N", help="Turn back a channel of reversed polarity."
+)
 @click.option("--keep-labels", is_flag=True, help="Keep labels that the audio opposes.")
 @click.option("--head", metavar="NAME", help="kemar, sphere, or a SOFA file of your head.")
 @click.option(

@@ -21,6 +21,7 @@ class LabelledFiles(Table):
     azimuth_front_deg: Number = 0.0  # the label that means straight ahead
     channels: Annotated[list[Channel], Field(min_length=2)] | None = None  # left first, from 0
     swap_channels: bool = False
+    invert_channel: Channel | None = None  # the file's channel whose polarity is reversed
     keep_labels: bool = False  # even where the audio opposes them
 
     @model_validator(mode="after")

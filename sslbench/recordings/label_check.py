@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from sslbench import angles
 from sslbench.recipe.recordings import LabelledFiles
+from sslbench.recordings import polarity
 from sslbench.recordings.delays import Delay
 
 log = logging.getLogger(__name__)
@@ -57,6 +58,8 @@ def check_labels(
 ) -> list[str]:
     """The problems to refuse with, if the delays clearly oppose the labels. Doubts are logged.
 
+    A reversed channel is reported in their place, since it makes the delays false.
+
     Parameters
     ----------
     spacing_m
@@ -64,6 +67,8 @@ def check_labels(
     flags
         Name the options of ``sslbench import`` as well as the keys of a recipe.
     """
+    if problems := _check_polarity(heard, table, flags):
+        return problems
     usable = [one for one in heard if one.delay.clarity >= _USABLE]
     if len(usable) < len(heard) / 2:
         log.warning(
@@ -105,6 +110,25 @@ def check_labels(
             " (--mic-spacing)" if flags else "",
         )
     return []
+
+
+def _check_polarity(heard: Sequence[Heard], table: LabelledFiles, flags: bool) -> list[str]:
+    right = table.channels[-1] if table.channels else 1
+    fault = polarity.describe(right, table.invert_channel, flag=flags, key=True)
+    wrong = [one.name for one in heard if polarity.is_reversed(one.delay.polarity)]
+    any_right = any(polarity.is_reversed(-one.delay.polarity) for one in heard)
+    if not any_right and polarity.is_reversed(*(one.delay.polarity for one in heard)):
+        return [f"Throughout, {fault}"]
+    if not wrong:
+        return []
+    problem = (
+        f"In {len(wrong)} of the {len(heard)} recordings, the two channels have opposite polarity: "
+        f"{', '.join(wrong)}. Invert one channel of each in an editor, or remove them."
+    )
+    if table.keep_labels:
+        log.warning("%s", problem)
+        return []
+    return [problem]
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ import xxhash
 from sslbench import limits
 from sslbench.errors import UserError
 from sslbench.recipe.recordings import LabelledFiles
+from sslbench.recordings import polarity
 from sslbench.sounds import audio
 
 
@@ -21,6 +22,7 @@ class Track:
     channels: tuple[int, ...]
     sample_rate: int
     lossy: bool
+    invert_channel: int | None = None
 
     def blocks(self, size: int) -> Iterator[np.ndarray]:
         """All of it, as float32 (channel, `size`) pieces."""
@@ -56,6 +58,8 @@ class Track:
     def identity(self) -> str:
         """A hash of the files' bytes and the choice of channels; decoders differ by machine."""
         digest = xxhash.xxh3_128(repr(self.channels).encode())
+        if self.invert_channel is not None:
+            digest.update(f"inverted {self.invert_channel}".encode())
         for path in self.paths:
             with path.open("rb") as file:
                 while chunk := file.read(2**20):
@@ -66,7 +70,11 @@ class Track:
         parts = list(parts)
         length = min(part.shape[1] for part in parts)
         whole = parts[0] if len(parts) == 1 else np.concatenate([p[:, :length] for p in parts])
-        return whole if self.channels == tuple(range(len(whole))) else whole[list(self.channels)]
+        if self.channels != tuple(range(len(whole))):
+            whole = whole[list(self.channels)]
+        if self.invert_channel is None:
+            return whole
+        return whole * polarity.signs(self.channels, self.invert_channel, str(self.paths[0]))
 
 
 def open_track(paths: tuple[Path, ...], table: LabelledFiles) -> Track:
@@ -86,7 +94,7 @@ def open_track(paths: tuple[Path, ...], table: LabelledFiles) -> Track:
             f"{limits.MIN_SAMPLE_RATE:,} Hz."
         )
     channels = choose_channels(str(paths[0]), first.channels * len(paths), table)
-    return Track(paths, channels, first.sample_rate, first.lossy)
+    return Track(paths, channels, first.sample_rate, first.lossy, table.invert_channel)
 
 
 def choose_channels(where: str, count: int, table: LabelledFiles) -> tuple[int, ...]:
