@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
+from sslbench.files import place_library_caches
+
 __version__ = "0.1.0"
+
+place_library_caches()
 
 # Imported on first use, so that `sslbench --help` waits for neither NumPy nor torch.
 _API = {

@@ -6,14 +6,13 @@ another run only when told to.
 """
 
 import json
-import tempfile
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from sslbench.errors import UserError
-from sslbench.files import PARTIAL_SUFFIX, force_to_disk, replacing, write_text
+from sslbench.files import PARTIAL_SUFFIX, force_to_disk, replacing, try_writing, write_text
 
 Files = Mapping[str, str | bytes]  # contents, by their path within a folder
 
@@ -32,11 +31,17 @@ def contents(folder: Path) -> list[str]:
     return sorted(path.name for path in folder.glob("*") if not is_clutter(path))
 
 
+def existing(*paths: Path) -> list[str]:
+    """The names of those of `paths` that are there, as `check_folder` takes them for `owned`."""
+    return [path.name for path in paths if path.exists()]
+
+
 def check_writable(folder: Path) -> None:
     """Refuse a folder, which may be new, in which no file could be made."""
     try:
-        existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
-        tempfile.TemporaryFile(dir=existing, prefix=".", suffix=PARTIAL_SUFFIX).close()
+        if folder.is_file():
+            raise UserError(f"{folder} is a file; expected a folder. Choose another.")
+        try_writing(folder)
     except OSError as error:
         raise UserError(
             f"Nothing can be written in {folder} ({error.strerror}). Choose another folder."
@@ -62,20 +67,23 @@ def check_folder(
     -------
     The files of the earlier `kind`, which may be replaced.
     """
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder} is a file; expected a folder for the {kind}. Choose another -o.")
+    check_writable(folder)
     ours = _listed(folder, kind) | set(owned)
     if ours:
         others = sorted(name for name in names if name not in ours and (folder / name).exists())
     else:
         others = contents(folder)
+    refuse_others(folder, kind, others)
+    return ours
+
+
+def refuse_others(folder: Path, kind: str, others: Sequence[str]) -> None:
+    """Refuse `folder` for holding `others`, the names of someone else's files, if there are any."""
     if others:
         raise UserError(
             f"{folder} already holds other files ({', '.join(others[:3])}), which are no part of "
             f"an earlier {kind}, and was left as it is. Give -o a new or empty folder."
         )
-    check_writable(folder)
-    return ours
 
 
 def check_file(path: Path, *, replace: bool | None = None) -> None:
@@ -125,7 +133,7 @@ def claim(record: Path, kind: str, asked: Mapping[str, Any]) -> None:
 
     The run's settings are kept in `record`, as JSON.
     """
-    check_folder(record.parent, kind, owned=[record.name] if record.exists() else [])
+    check_folder(record.parent, kind, owned=existing(record))
     if not record.exists():
         write_text(record, json.dumps(asked, indent=1) + "\n")
     try:

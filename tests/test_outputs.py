@@ -61,7 +61,7 @@ def test_a_place_that_cannot_be_written_is_found_at_once(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(UserError, match="Nothing can be written in"):
         outputs.check_folder(tmp_path / "file" / "result", "result")
-    with pytest.raises(UserError, match="Nothing can be written in"):
+    with pytest.raises(UserError, match="is a file; expected a folder"):
         outputs.check_file(tmp_path / "file" / "page.html")
 
 
