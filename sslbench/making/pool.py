@@ -81,7 +81,7 @@ def _started(plan: Plan, workers: int) -> Iterator[dict[Any, Any]]:
             ours, theirs = context.Pipe()
             inherited = [*processes, ours] if START_METHOD == "fork" else []
             process = context.Process(target=_serve, args=(plan, theirs, inherited), daemon=True)
-            with _main_hidden():
+            with main_hidden():
                 process.start()
             processes[ours] = process
             theirs.close()
@@ -97,7 +97,7 @@ def _started(plan: Plan, workers: int) -> Iterator[dict[Any, Any]]:
 
 
 @contextmanager
-def _main_hidden() -> Iterator[None]:
+def main_hidden() -> Iterator[None]:
     """Keep a spawned worker from running the user's script, which then needs no guard."""
     main = sys.modules["__main__"]
     if START_METHOD == "spawn":

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from sslbench import seeds
 from sslbench.dataset.reader import StoredSplit
 from sslbench.errors import UserError
+from sslbench.making import pool
 from sslbench.training.hardware import send
 from sslbench.training.hook import Features, Labels, Training
 from sslbench.training.sources import Clips
@@ -213,8 +214,11 @@ def _read_batches(
         collate_fn=_unchanged,
         worker_init_fn=_one_thread,
         generator=torch.Generator(),  # or else the loader would draw from the run's own
+        multiprocessing_context=pool.START_METHOD if workers else None,
     )
-    for drawn in loader:
+    with pool.main_hidden():
+        steps = iter(loader)  # starts the workers
+    for drawn in steps:
         if isinstance(drawn, UserError):
             raise drawn
         inputs, targets = _batch(training, draw.ring[drawn[0]].numpy(), drawn[1])
