@@ -109,14 +109,15 @@ def _dry_run(
 @click.command()
 @click.argument("folder", type=_PATH, metavar="DIR")
 @click.option("--html", type=_PATH, metavar="FILE", help="Also write a page with plots and clips.")
-def inspect(folder: Path, html: Path | None) -> None:
+@click.option("--replace", is_flag=True, help="Write over a FILE that is there already.")
+def inspect(folder: Path, html: Path | None, replace: bool) -> None:
     """Show a dataset's counts, balance and leakage.
 
     The exit status is 1 if two splits share something that the dataset claims to hold out.
     """
     from sslbench.reports import inspection
 
-    found = inspection.inspect(folder, html)
+    found = inspection.inspect(folder, html, replace=replace)
     click.echo(found)
     if found.leaks:
         raise click.ClickException(f"{folder} leaks: {' '.join(found.leaks)}")

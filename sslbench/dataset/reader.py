@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import time
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
@@ -12,6 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import ValidationError
+from tqdm import tqdm
 
 from sslbench import limits
 from sslbench.dataset.manifest import FORMAT_VERSION, MANIFEST_FILE, RECEIVER_FILE, SPLITS, Manifest
@@ -27,6 +29,12 @@ from sslbench.dataset.shards import (
 from sslbench.errors import UserError, refuse
 
 MEND = "run the command that made it again, which remakes only these files, or copy them again"
+_CLOCK_STEP_NS = 2 * 10**9  # of the coarsest file systems' times
+
+Stamp = tuple[int, int, int]  # a file's size and times, which change when it is written to
+
+# Shards that this process has found intact. One command may open a split several times.
+_intact: dict[Path, Stamp] = {}
 
 
 def read_manifest(folder: str | Path) -> Manifest:
@@ -84,10 +92,12 @@ def _inside(folder: Path, name: str) -> Path:
     return path
 
 
-def listed_shard(folder: Path, manifest: Manifest, split: str, number: int) -> Contents:
-    """Read a shard's labels, and raise Damaged unless it is the shard that the manifest lists."""
+def listed_shard(
+    folder: Path, manifest: Manifest, split: str, number: int, *, check: bool = True
+) -> Contents:
+    """`read_shard`, which also raises Damaged unless it is the shard that the manifest lists."""
     shard = manifest.splits[split].shards[number]
-    contents = read_shard(_inside(folder, shard.file), manifest)
+    contents = read_shard(_inside(folder, shard.file), manifest, check=check)
     if (contents.clips, contents.checksum) != (shard.clips, shard.checksum):
         raise Damaged("is not the shard that the manifest lists (its checksum or length differs)")
     return contents
@@ -122,18 +132,21 @@ class StoredSplit:
         Each label's whole column, one row a clip.
     """
 
-    def __init__(self, folder: str | Path, split: str) -> None:
-        self.folder, self.split = Path(folder).absolute(), split
+    def __init__(self, folder: str | Path, split: str, *, check: bool = True) -> None:
+        self.folder, self.split, self._check = Path(folder).absolute(), split, check
         self.manifest = read_manifest(folder)
         if split not in self.manifest.splits:
             present = ", ".join(self.manifest.splits)
             raise UserError(f"{folder} has no split {split!r}. It has: {present}.")
         shards = self.manifest.splits[split].shards
+        self._paths = [str(self.folder / shard.file) for shard in shards]
+        self._audio_at: dict[int, tuple[int, Stamp]] = {}  # each shard's offset, and as of when
         found: list[Contents] = []
         problems = []
-        for number, shard in enumerate(shards):
+        bar = tqdm(shards, f"Checking {split}", unit="shard", delay=1, leave=False, disable=None)
+        for number, shard in enumerate(bar):
             try:
-                found.append(listed_shard(self.folder, self.manifest, split, number))
+                found.append(self._open(number))
                 if _schema(found[-1]) != _schema(found[0]):
                     raise Damaged("has other labels than the shards before it")
             except Damaged as error:
@@ -143,9 +156,20 @@ class StoredSplit:
         self._shape = (self.manifest.channels, self.manifest.samples)
         self._size = clip_bytes(self.manifest)
         self._starts = list(accumulate((shard.clips for shard in shards), initial=0))
-        self._paths = [str(self.folder / shard.file) for shard in shards]
-        self._offsets = [contents.audio_offset for contents in found]
-        self._stamps = [_stamp(Path(path).stat()) for path in self._paths]
+
+    def _open(self, shard: int) -> Contents:
+        """Check a shard, and note where its audio lies. Raises Damaged."""
+        path, now_ns = Path(self._paths[shard]), time.time_ns()
+        if not path.is_file():
+            raise Damaged("is missing")
+        status = path.stat()
+        check = self._check and _intact.get(path) != _stamp(status)
+        contents = listed_shard(self.folder, self.manifest, self.split, shard, check=check)
+        # A file that is newer than this could be written to again and keep its stamp.
+        if check and now_ns - status.st_ctime_ns > _CLOCK_STEP_NS:
+            _intact[path] = _stamp(status)
+        self._audio_at[shard] = contents.audio_offset, _stamp(status)
+        return contents
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -184,10 +208,9 @@ class StoredSplit:
         path, size, target = self._paths[shard], self._size, audio.data.cast("B")
         try:
             with io.FileIO(path) as file:
-                if (stamp := _stamp(os.fstat(file.fileno()))) != self._stamps[shard]:
-                    contents = listed_shard(self.folder, self.manifest, self.split, shard)
-                    self._offsets[shard], self._stamps[shard] = contents.audio_offset, stamp
-                origin = self._offsets[shard] - self._starts[shard] * size
+                if _stamp(os.fstat(file.fileno())) != self._audio_at[shard][1]:
+                    self._open(shard)
+                origin = self._audio_at[shard][0] - self._starts[shard] * size
                 for index, row in places:
                     file.seek(origin + index * size)
                     at, end = row * size, (row + 1) * size
@@ -197,7 +220,7 @@ class StoredSplit:
                         at += count
         except (Damaged, FileNotFoundError) as error:
             reason = error if isinstance(error, Damaged) else "is missing"
-            raise UserError(f"{path} changed after it was opened, and {reason}.") from error
+            raise UserError(f"{path} changed after it was opened, and {reason}; {MEND}.") from error
 
     def responses(self) -> np.ndarray:
         """The receiver's free-field responses at −179°, −178°, … 180°: (360, channel, tap)."""
@@ -210,8 +233,8 @@ class StoredSplit:
             ) from error
 
 
-def _stamp(status: os.stat_result) -> tuple[int, int]:
-    return status.st_size, status.st_mtime_ns
+def _stamp(status: os.stat_result) -> Stamp:
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _schema(contents: Contents) -> dict[str, tuple[bool, tuple[int, ...]]]:
@@ -228,6 +251,10 @@ def _join(parts: list[np.ndarray]) -> np.ndarray:
     return np.strings.decode(column, "utf-8", "replace")
 
 
-def open_dataset(folder: str | Path, split: str = "train") -> StoredSplit:
-    """Open one split of the dataset in `folder`. Missing, broken or unsafe shards are refused."""
-    return StoredSplit(folder, split)
+def open_dataset(folder: str | Path, split: str = "train", *, check: bool = True) -> StoredSplit:
+    """Open one split of the dataset in `folder`. Missing, damaged or unsafe shards are refused.
+
+    Checking the checksums reads the whole split once. ``check=False`` spares that, for a very large
+    dataset that `verify` has passed.
+    """
+    return StoredSplit(folder, split, check=check)

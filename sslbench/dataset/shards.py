@@ -6,9 +6,10 @@ audio lies at one offset in the file, and is written and read without going thro
 
 import io
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import h5py
 import numpy as np
@@ -19,7 +20,7 @@ from sslbench.dataset.manifest import Description
 
 AUDIO_DTYPE = np.dtype("<f4")
 TEXT_LABELS = ("clip_id", "kind", "group")
-_BLOCK_BYTES = 2**20
+_BLOCK_BYTES = 2**18  # small enough to be hashed while it is still in the processor's cache
 _MAX_TEXT_BYTES = 4096  # in memory a whole column is as wide as its longest value
 
 
@@ -132,18 +133,34 @@ def _column(values: Sequence[Any]) -> np.ndarray:
     return np.array(text, dtype=h5py.string_dtype("utf-8", max(1, *map(len, text))))
 
 
-def read_shard(path: Path, description: Description) -> Contents:
-    """Check a shard's structure and read its labels. Raises Damaged."""
+def read_shard(path: Path, description: Description, *, check: bool = True) -> Contents:
+    """Read a shard's labels, after checking its structure and its checksum. Raises Damaged.
+
+    The checksum covers the audio too. Without `check` it is not worked out, and no audio is read.
+    """
     if not path.is_file():
         raise Damaged("is missing")
     try:
-        # Finished shards never change, and network file systems often have no locks.
-        with h5py.File(path, "r", locking=False) as file:
-            return _contents(file, description, path.stat().st_size)
+        # Given a file object, HDF5 takes no lock (network file systems often have none) and does
+        # not mind that the shard is open elsewhere in this process.
+        with path.open("rb") as source:
+            with h5py.File(source, "r") as file:
+                contents = _contents(file, description, os.fstat(source.fileno()).st_size)
+            if check and _stored_checksum(source, contents, description) != contents.checksum:
+                raise Damaged("is damaged (its arrays do not match their checksum)")
     except PermissionError:
         raise
-    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (OSError, KeyError, OverflowError, RuntimeError, TypeError, ValueError) as error:
         raise Damaged(f"is damaged ({error})") from error
+    return contents
+
+
+def _stored_checksum(source: BinaryIO, contents: Contents, description: Description) -> str:
+    digest, size = xxhash.xxh3_128(), contents.clips * clip_bytes(description)
+    source.seek(contents.audio_offset)
+    for done in range(0, size, _BLOCK_BYTES):
+        digest.update(source.read(min(_BLOCK_BYTES, size - done)))
+    return checksum(contents.labels, digest)
 
 
 def _contents(file: h5py.File, description: Description, file_bytes: int) -> Contents:
@@ -195,14 +212,3 @@ def _plain_array(file: h5py.File, name: bytes) -> tuple[h5d.DatasetID, tuple[int
     if dtype.itemsize > _MAX_TEXT_BYTES:
         raise Damaged(f"has a {name.decode()!r} of over {_MAX_TEXT_BYTES:,} bytes a value")
     return array, shape, dtype
-
-
-def check_arrays(path: Path, contents: Contents, description: Description) -> None:
-    """Read all of a shard, and raise Damaged unless it has the checksum that it records."""
-    digest, size = xxhash.xxh3_128(), contents.clips * clip_bytes(description)
-    with path.open("rb") as file:
-        file.seek(contents.audio_offset)
-        for done in range(0, size, _BLOCK_BYTES):
-            digest.update(file.read(min(_BLOCK_BYTES, size - done)))
-    if checksum(contents.labels, digest) != contents.checksum:
-        raise Damaged("is damaged (its arrays do not match their checksum)")

@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 from sslbench.dataset.manifest import RECEIVER_FILE, Manifest
 from sslbench.dataset.reader import MEND, listed_shard, read_manifest, stored_responses
-from sslbench.dataset.shards import Damaged, check_arrays
+from sslbench.dataset.shards import Damaged
 from sslbench.errors import refuse
 
 
@@ -24,7 +24,7 @@ def verify(folder: str | Path) -> Manifest:
     ]
     for split, number, file in tqdm(shards, "Verifying", unit="shard", delay=1, leave=False):
         try:
-            check_arrays(folder / file, listed_shard(folder, manifest, split, number), manifest)
+            listed_shard(folder, manifest, split, number)
         except Damaged as error:
             problems.append(f"{file} {error}")
     refuse(f"{folder} is not intact; {MEND}", problems)

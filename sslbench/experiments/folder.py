@@ -9,7 +9,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from sslbench import files
+from sslbench import files, outputs
 from sslbench.errors import UserError
 from sslbench.training.folder import read_record
 
@@ -38,23 +38,7 @@ class Folder:
 
     def claim(self, asked: Mapping[str, Any]) -> None:
         """Take an empty folder for `asked`, or one that was taken for the same before."""
-        record, asked = self.path / ASKED_FILE, json.loads(json.dumps(asked))
-        if not record.exists():
-            if self.path.exists() and not (self.path.is_dir() and _is_empty(self.path)):
-                raise UserError(
-                    f"{self.path} holds something else, and nothing is overwritten. "
-                    "Give -o a new or empty folder."
-                )
-            files.write_text(record, json.dumps(asked, indent=1) + "\n")
-        try:
-            before = dict(json.loads(record.read_bytes()))
-        except (ValueError, TypeError) as error:
-            raise UserError(f"{record} is damaged ({error}). Give -o another folder.") from error
-        if other := [key for key in asked if before.get(key) != asked[key]]:
-            raise UserError(
-                f"{self.path} holds a run that differs in: {', '.join(other)} (see {ASKED_FILE}). "
-                "Nothing is overwritten: give -o another folder, or delete this one."
-            )
+        outputs.claim(self.path / ASKED_FILE, "reproduction", asked)
 
     def network(self, name: str) -> Path:
         """Where a network is trained."""
@@ -89,7 +73,3 @@ class Folder:
 
     def _file(self, name: str) -> Path:
         return self.path / "measurements" / f"{name}.npz"
-
-
-def _is_empty(folder: Path) -> bool:
-    return all(path.name == ".DS_Store" or path.match(".*.partial") for path in folder.iterdir())

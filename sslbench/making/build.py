@@ -23,6 +23,7 @@ from sslbench.making.cluster import run_on_dask
 from sslbench.making.jobs import Job, Outcome, stored
 from sslbench.making.plan import Plan
 from sslbench.making.pool import run_locally, usable_cores
+from sslbench.outputs import check_writable
 from sslbench.tables import plain
 
 log = logging.getLogger(__name__)
@@ -115,6 +116,7 @@ def _lay_out(
     if output is None:
         output = Path("data", re.sub(r"^\.|[^\w.+-]", "_", description.name) or "dataset")
     folder = expand_home(output)
+    check_writable(folder)
     # First, as the fingerprint of a huge recipe takes long.
     check_space(folder, size - folders.shard_bytes(folder), _NO_SPACE)
     fingerprints, fingerprint = split_fingerprints(plan, splits)
@@ -190,7 +192,7 @@ def _all_shards(plan: Plan, layout: Layout, outcomes: list[Outcome]) -> dict[str
     if not all((job.folder / job.file).exists() for job in reversed(others)):
         return None
     for job in others:
-        if (shard := stored(job, plan.description, read_audio=False)) is None:
+        if (shard := stored(job, plan.description, check=False)) is None:
             return None
         shards[job.file] = shard
     return shards

@@ -11,11 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from sslbench import files, seeds
+from sslbench import files, outputs, seeds
 from sslbench.dataset.manifest import MANIFEST_FILE, RECEIVER_FILE, SPLITS, Description, Manifest
 from sslbench.dataset.reader import read_manifest, stored_responses
 from sslbench.dataset.shards import Damaged
-from sslbench.dataset.space import is_clutter
 from sslbench.errors import UserError
 
 _MARKER = re.compile(r"\.sslbench-(?P<identity>[0-9a-f]{16})-(?P<shard_clips>[1-9][0-9]*)")
@@ -38,11 +37,7 @@ def _in_splits(folder: Path, pattern: str) -> Iterable[Path]:
 
 
 def _markers(folder: Path) -> list[re.Match[str]]:
-    return [match for path in folder.iterdir() if (match := _MARKER.fullmatch(path.name))]
-
-
-def _is_recipe(name: str) -> bool:
-    return name == _RECIPE_FILE or name.startswith(f".{_RECIPE_FILE}.")  # or its partial file
+    return [match for path in folder.glob("*") if (match := _MARKER.fullmatch(path.name))]
 
 
 def _occupied(folder: Path, what: str) -> UserError:
@@ -54,11 +49,7 @@ def _occupied(folder: Path, what: str) -> UserError:
 
 def _holder(folder: Path) -> tuple[str, int] | None:
     """The identity and shard size of the dataset in `folder`; None if it is free."""
-    if not folder.exists():
-        return None
-    if not folder.is_dir():
-        raise UserError(f"{folder} is a file. Give a folder to -o.")
-    names = sorted(path.name for path in folder.iterdir())
+    names = outputs.contents(folder)  # first, as another run may claim the folder at any time
     if markers := _markers(folder):
         return markers[0]["identity"], int(markers[0]["shard_clips"])
     if MANIFEST_FILE in names:  # a copy that left out hidden files
@@ -66,9 +57,7 @@ def _holder(folder: Path) -> tuple[str, int] | None:
             manifest = read_manifest(folder)
             largest = max(split.shards[0].clips for split in manifest.splits.values())
             return identity(manifest, manifest.fingerprint), largest
-    others = [name for name in names if not (is_clutter(folder / name) or _is_recipe(name))]
-    if others:
-        raise _occupied(folder, f"other files ({', '.join(others[:3])})")
+    outputs.refuse_others(folder, "dataset", [name for name in names if name != _RECIPE_FILE])
     return None
 
 
@@ -133,6 +122,6 @@ def finish(folder: Path, manifest: Manifest, responses: np.ndarray) -> None:
     # No run needs a partial file any more: one that still lives will find its shard finished.
     pattern = f".*{files.PARTIAL_SUFFIX}"
     for partial in [*folder.glob(pattern), *_in_splits(folder, pattern)]:
-        if not _is_recipe(partial.name):
+        if not partial.name.startswith(f".{_RECIPE_FILE}."):
             with suppress(OSError):
                 partial.unlink()

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 
 from sslbench import files
 from sslbench.dataset.manifest import Description, Shard
-from sslbench.dataset.shards import Damaged, check_arrays, read_shard, shard_name, write_shard
+from sslbench.dataset.shards import Damaged, read_shard, shard_name, write_shard
 from sslbench.errors import UserError
 from sslbench.making.plan import Clip, Plan
 
@@ -39,18 +39,16 @@ class Outcome(NamedTuple):
     made: bool  # False if it was there already
 
 
-def stored(job: Job, description: Description, *, read_audio: bool = True) -> Shard | None:
-    """The job's shard, if it is there and undamaged."""
+def stored(job: Job, description: Description, *, check: bool = True) -> Shard | None:
+    """The job's shard, if it is there and undamaged. `check` is `read_shard`'s."""
     path = job.folder / job.file
     if path.is_symlink():  # the reader may refuse it
         return None
     try:
-        contents = read_shard(path, description)
+        contents = read_shard(path, description, check=check)
         held = range(contents.first_clip, contents.first_clip + contents.clips)
         if (contents.fingerprint, held) != (job.fingerprint, job.indices):
             return None
-        if read_audio:
-            check_arrays(path, contents, description)
     except Damaged:
         return None
     return Shard(file=job.file, clips=contents.clips, checksum=contents.checksum)

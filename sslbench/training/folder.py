@@ -8,7 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from sslbench import files
+from sslbench import files, outputs
 from sslbench.errors import UserError
 from sslbench.reports import pages
 from sslbench.training.loop import Progress
@@ -38,21 +38,11 @@ def write_record(folder: Path, record: Mapping[str, Any]) -> None:
 
 
 def refuse_foreign(folder: Path) -> None:
-    """Refuse a folder that holds anything but a run of training."""
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder} is a file; expected a new or empty folder to train into.")
-    if folder.is_dir() and not (folder / RECORD_FILE).exists():
-        held = sorted(path.name for path in folder.iterdir() if not _is_litter(path))
-        if held:
-            raise UserError(
-                f"{folder} holds something else ({', '.join(held[:3])}), and nothing is "
-                "overwritten. Give -o a new or empty folder."
-            )
-
-
-def _is_litter(path: Path) -> bool:
-    ours = path.name.startswith(f".{RECORD_FILE}") and path.suffix == files.PARTIAL_SUFFIX
-    return ours or path.name in (_LOCK_FILE, ".DS_Store", "Thumbs.db")
+    """Refuse a folder that holds anything but a run of training, or that cannot be written."""
+    ours = outputs.existing(folder / RECORD_FILE)
+    if outputs.contents(folder) == [_LOCK_FILE]:  # a run was killed before it wrote its record
+        ours = [_LOCK_FILE]
+    outputs.check_folder(folder, "run of training", owned=ours)
 
 
 @contextmanager
@@ -69,33 +59,17 @@ def claimed(folder: Path, asked: Mapping[str, Any]) -> Iterator[bool]:
     try:
         record = read_record(folder) if (folder / RECORD_FILE).exists() else None
         # A run that ended before its first checkpoint, as with a fault in the model, left nothing.
-        if record is None or all(p.name == RECORD_FILE or _is_litter(p) for p in folder.iterdir()):
+        if record is None or set(outputs.contents(folder)) <= {RECORD_FILE, _LOCK_FILE}:
             record = {"finished": False, "asked": asked}
             write_record(folder, record)
-        _refuse_other(folder, record, asked)
+        held = "a trained model" if record.get("finished") else "an unfinished run"
+        outputs.check_same(folder, held, record["asked"], asked)
         for partial in folder.glob(f".*.safetensors.*{files.PARTIAL_SUFFIX}"):
             partial.unlink()
         yield bool(record.get("finished"))
     finally:
         lock.release()
         (folder / _LOCK_FILE).unlink(missing_ok=True)
-
-
-def _refuse_other(folder: Path, record: Mapping[str, Any], asked: Mapping[str, Any]) -> None:
-    before = record["asked"]
-    differences = [
-        f"{key}: other than then"
-        if key in ("code", "data")
-        else f"{key}: {json.dumps(before.get(key))} then, {json.dumps(value)} now"
-        for key, value in asked.items()
-        if before.get(key) != value
-    ]
-    if differences:
-        state = "a trained model" if record.get("finished") else "an unfinished run"
-        raise UserError(
-            "\n  - ".join([f"{folder} holds {state} that differs from this one:", *differences])
-            + "\nNothing is overwritten: give -o another folder, or delete this one."
-        )
 
 
 def plot_loss(path: Path, progress: Progress, own_score: bool) -> None:

@@ -76,7 +76,7 @@ def train(
     """
     trainable = Trainable(model)
     options = trainable.options(parse_options(options))
-    output = Path(output) if output is not None else Path("trained", trainable.name)
+    output = Path("trained", trainable.name) if output is None else files.expand_home(output)
     folder.refuse_foreign(output)
     place = hardware.choose_device(device)
     sources = open_sources(data or trainable.default_data, overrides)

@@ -1,12 +1,13 @@
 import csv
-from pathlib import Path
+import subprocess
+import sys
 
 import numpy as np
 import pytest
 import soundfile
 from toy_plan import ToyPlan
 
-from sslbench import export
+from sslbench import UserError, export
 from sslbench.making.build import build
 
 
@@ -47,15 +48,45 @@ def test_labels_become_neither_paths_nor_formulas(tmp_path):
 
 def test_a_folder_in_use_is_left_alone(folder, tmp_path, cli):
     (tmp_path / "labels.csv").write_text("mine")
-    assert "not an empty folder" in cli("export", folder, "-o", tmp_path, ok=False).stderr
+    assert "holds other files" in cli("export", folder, "-o", tmp_path, ok=False).stderr
     assert (tmp_path / "labels.csv").read_text() == "mine"
 
 
-def test_an_interrupted_export_can_be_repeated(folder, tmp_path, monkeypatch):
-    def interrupt(path, _):
-        raise KeyboardInterrupt
+KILLED_EXPORT = """
+import os, pathlib, sys
+import sslbench
 
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Path, "write_bytes", interrupt)
+def write_half(path, content, write=pathlib.Path.write_bytes):
+    fatal = path.name == sys.argv[3]
+    write(path, content[:1000] if fatal else content)
+    if fatal:
+        os._exit(9)
+
+pathlib.Path.write_bytes = write_half
+sslbench.export(sys.argv[1], sys.argv[2])
+"""
+
+
+@pytest.mark.parametrize("last", ["train-000002.wav", "test-000009.wav"])
+def test_a_killed_export_goes_on(folder, tmp_path, last):
+    out = tmp_path / "out"
+    assert subprocess.run([sys.executable, "-c", KILLED_EXPORT, folder, out, last]).returncode == 9
+    first_written = (out / "train/train-000000.wav").stat().st_mtime_ns
+    with pytest.raises(UserError, match=r'splits: \["train", "test"\] then'):
+        export(folder, out, split="test")
+    with pytest.raises(UserError, match="dataset: "):
+        export(build(ToyPlan(seed=1), tmp_path / "other", workers=1), out)
+
+    rows = sheet(export(folder, out))
+    clips = [*ToyPlan().clips("train", 0, 23), *ToyPlan().clips("test", 0, 10)]
+    for row, clip in zip(rows, clips, strict=True):
+        np.testing.assert_array_equal(soundfile.read(out / row["file"])[0].T, clip.audio)
+    assert (out / "train/train-000000.wav").stat().st_mtime_ns == first_written
+    assert {path.name for path in out.iterdir()} == {"train", "test", "labels.csv"}
+
+
+def test_a_finished_export_is_not_written_over(folder, tmp_path):
+    export(folder, tmp_path / "out").write_text("corrected")
+    with pytest.raises(UserError, match="holds other files"):
         export(folder, tmp_path / "out")
-    assert len(sheet(export(folder, tmp_path / "out"))) == 33
+    assert (tmp_path / "out/labels.csv").read_text() == "corrected"

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from toy_plan import ToyPlan
 
-from sslbench import UserError, open_dataset
+from sslbench import UserError, open_dataset, verify
 from sslbench.making.build import build
 
 
@@ -184,7 +184,14 @@ def test_malformed_labels_are_refused(folder, name, values, message):
         if values is not None:
             file[name] = values
     with pytest.raises(UserError, match=message):
-        open_dataset(folder, "test")
+        open_dataset(folder, "test", check=False)
+
+
+@pytest.mark.parametrize("mode", ["r", "r+"])
+def test_a_shard_that_is_open_in_h5py_is_read(folder, mode):
+    with h5py.File(folder / "test/00000.h5", mode) as shard:
+        np.testing.assert_array_equal(open_dataset(folder, "test").read(range(5)), shard["audio"])
+        assert verify(folder).name == "toy"
 
 
 def test_a_shard_linked_from_outside_is_refused(folder, tmp_path):

@@ -138,6 +138,6 @@ def test_mistakes_are_named_and_nothing_is_overwritten(tmp_path):
     with pytest.raises(UserError, match=r"(?s)budget is 'huge'.*--data and --set are for atr"):
         reproduce("thesis", tmp_path, budget="huge", data="front10")
     (tmp_path / "notes.txt").write_text("mine")
-    with pytest.raises(UserError, match="holds something else"):
+    with pytest.raises(UserError, match="holds other files"):
         reproduce("thesis", tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["notes.txt"]

@@ -173,7 +173,7 @@ def test_the_schedule_anneals_within_a_time_budget(model, dataset, tmp_path, mon
 
 def test_nothing_is_overwritten(model, dataset, tmp_path, no_plot):
     before = contents(model.parent)
-    with pytest.raises(UserError, match="holds something else"):
+    with pytest.raises(UserError, match="holds other files"):
         train(model, dataset, model.parent)
     assert contents(model.parent) == before
 
