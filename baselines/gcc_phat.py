@@ -10,6 +10,7 @@ import numpy as np
 
 from sslbench.cues import steering
 from sslbench.cues.correlation import cross_correlation, peak_lag
+from sslbench.cues.whitening import fade_cuts
 from sslbench.scoring.setup import Setup
 
 BAND_HZ = (100.0, 5000.0)
@@ -27,4 +28,5 @@ def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
         )
 
     view = steering.in_view_of_delays(setup.field_of_view, setup.fold_axis_deg, setup.channels)
-    return steering.delay_matcher(responses, view, delays)
+    match = steering.delay_matcher(responses, view, delays)
+    return lambda audio: match(fade_cuts(audio, rate))

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from sslbench.cues import steering
+from sslbench.cues.whitening import fade_cuts
 from sslbench.errors import UserError
 from sslbench.scoring.setup import Setup
 
@@ -30,12 +31,16 @@ def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
         azimuth=np.radians(azimuths),
         frequency_normalization=True,  # otherwise a few bins with a deep null outvote all others
     )
-    band = [BAND_HZ[0], min(BAND_HZ[1], 0.47 * setup.sample_rate)]
+    band_hz = np.array([BAND_HZ[0], min(BAND_HZ[1], 0.47 * setup.sample_rate)])
+    bins = np.arange(*np.round(band_hz * length / setup.sample_rate).astype(int))
 
     def locate(clip: np.ndarray) -> float:
-        spectra = steering.spectrogram(clip, length).swapaxes(1, 2).astype(np.complex128)
+        spectra = steering.spectrogram(fade_cuts(clip, setup.sample_rate), length)
+        heard = bins[steering.heard_bins(spectra[..., bins])]
+        if len(heard) == 0:  # silence
+            return azimuths[0]
         with np.errstate(divide="ignore", invalid="ignore"):  # a perfect fit divides by zero
-            music.locate_sources(spectra, freq_range=band)
+            music.locate_sources(spectra.swapaxes(1, 2).astype(np.complex128), freq_bins=heard)
         # Its own peak finder takes the grid for a whole circle, which a field of view is not.
         return np.degrees(music.grid.azimuth[music.grid.values.argmax()])
 

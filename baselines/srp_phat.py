@@ -16,16 +16,13 @@ def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
     band = (BAND_HZ[0], min(BAND_HZ[1], 0.47 * setup.sample_rate))
     view = steering.in_view(setup.field_of_view, setup.fold_axis_deg)
     power = steering.SteeredPower(setup.steering_responses(), setup.sample_rate, view, band)
-    patterns = power.patterns() if setup.several else None
 
     def predict(audio: np.ndarray) -> dict[str, np.ndarray]:
-        fit = power(audio)
-        if patterns is None:
-            found = power.azimuths_deg[fit.argmax(axis=1)]
+        fit, heard = power(audio)
+        if setup.several:
+            found = power.strongest_peaks(fit, heard, setup.max_sources, FLOORS, APART_DEG)
         else:
-            found = steering.strongest_peaks(
-                fit, patterns, power.azimuths_deg, setup.max_sources, FLOORS, APART_DEG
-            )
+            found = power.azimuths_deg[fit.argmax(axis=1)]
         return {"azimuth_deg": found, "confidence": fit.max(axis=1).clip(0, 1)}
 
     return predict

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import fft
 
+from sslbench.cues.whitening import holds_sound
+
 ITD_BAND_HZ = (200.0, 1500.0)
 MAX_ITD_S = 1e-3  # more than any human head gives
 
@@ -29,7 +31,8 @@ def cross_correlation(
     max_lag : in samples.
     upsample : lags a sample.
     band : the frequencies to keep, as fractions of the sample rate.
-    whiten : give every frequency the same weight (the phase transform).
+    whiten : give the same weight to every frequency that holds sound (the phase transform). Pass a
+        clip through `whitening.fade_cuts` first.
 
     Returns
     -------
@@ -43,11 +46,11 @@ def cross_correlation(
     size = fft.next_fast_len(size, real=True)
     spectra = fft.rfft(audio, size)
     cross = spectra[..., 0, :].conj() * spectra[..., 1, :]
-    if whiten:
-        cross = unit_magnitude(cross)
     if band is not None:
         frequency = fft.rfftfreq(size)
         cross[..., (frequency < band[0]) | (frequency > band[1])] = 0
+    if whiten:
+        cross = unit_magnitude(cross) * holds_sound(np.abs(cross))
     lags = np.arange(-reach, reach + 1)
     correlation = fft.irfft(cross, size)[..., lags]
     if upsample == 1:

@@ -8,6 +8,7 @@ from scipy import fft
 
 from sslbench import angles
 from sslbench.cues.correlation import cross_correlation, peak_lag, unit_magnitude
+from sslbench.cues.whitening import fade_cuts, holds_sound
 
 AZIMUTHS_DEG = np.arange(-179.0, 181.0)  # of the responses
 FRAME_S = 0.064
@@ -50,6 +51,11 @@ def spectrogram(audio: np.ndarray, length: int) -> np.ndarray:
     return fft.rfft(frames * np.hanning(length + 1)[:-1].astype(np.float32), overwrite_x=True)
 
 
+def heard_bins(spectra: np.ndarray) -> np.ndarray:
+    """Which bins of spectra (..., channel, frame, bin) hold more than leakage: (..., bin)."""
+    return holds_sound((spectra * spectra.conj()).sum(axis=(-3, -2)).real)
+
+
 def delay_matcher(
     responses: np.ndarray, view: np.ndarray, delays_of: Callable[[np.ndarray], np.ndarray]
 ) -> Callable[[np.ndarray], np.ndarray]:
@@ -86,64 +92,69 @@ class SteeredPower:
         band_hz: tuple[float, float],
     ) -> None:
         self.azimuths_deg = AZIMUTHS_DEG[view]
+        self._sample_rate = sample_rate
         self._length = frame_length(sample_rate, responses)
         self._bins = slice(*np.searchsorted(fft.rfftfreq(self._length, 1 / sample_rate), band_hz))
         longer = math.ceil(responses.shape[-1] / self._length)  # no tap is cut off
         spectra = fft.rfft(responses[view].astype(np.float32), longer * self._length)[..., ::longer]
         self._phases = unit_magnitude(spectra[..., self._bins])  # (direction, channel, bin)
 
-    def __call__(self, audio: np.ndarray) -> np.ndarray:
-        """The fit (clip, direction) of audio (clip, channel, sample): 1 at best, 0 for noise."""
+    def __call__(self, audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How well audio (clip, channel, sample) fits each direction.
+
+        Returns
+        -------
+        fit : (clip, direction), 1 at best and 0 for noise.
+        heard : (clip, bin), a mask of the frequencies that it rests on.
+        """
         step = max(1, _VALUES_AT_ONCE // audio[0].size)
-        fits = []
+        fits, masks = [], []
         for start in range(0, len(audio), step):
-            spectra = spectrogram(audio[start : start + step], self._length)[..., self._bins]
-            fits.append(self._fit(spectra))
-        return np.concatenate(fits)
+            faded = fade_cuts(audio[start : start + step], self._sample_rate)
+            spectra = spectrogram(faded, self._length)[..., self._bins]
+            masks.append(heard_bins(spectra))
+            fits.append(self._fit(spectra, masks[-1]))
+        return np.concatenate(fits), np.concatenate(masks)
 
-    def patterns(self) -> np.ndarray:
-        """The fit (source, direction) that a lone source in free field gives."""
-        return self._fit(self._phases[:, :, None])
+    def strongest_peaks(
+        self,
+        fit: np.ndarray,
+        heard: np.ndarray,
+        count: int,
+        floors: tuple[float, float],
+        apart_deg: float,
+    ) -> np.ndarray:
+        """Up to `count` directions (clip, count), strongest first, with NaN for none.
 
-    def _fit(self, spectra: np.ndarray) -> np.ndarray:
-        clips, channels, _, bins = spectra.shape
+        The fit that a lone source would give is taken out before the next is sought, so that its
+        side lobes and its mirror image behind the head are not taken for sources.
+
+        Parameters
+        ----------
+        fit, heard : what a call gave.
+        floors : the least fit of the first source, and of each further one.
+        apart_deg : the least angle between two sources.
+        """
+        found, alive = np.full((len(fit), count), np.nan), np.ones(len(fit), bool)
+        for place in range(count):
+            best, height = fit.argmax(axis=1), fit.max(axis=1)
+            alive &= height >= floors[place > 0]
+            found[alive, place] = self.azimuths_deg[best[alive]]
+            gaps_deg = angles.difference(self.azimuths_deg[best, None], self.azimuths_deg)
+            lone = self._fit(self._phases[best, :, None], heard)
+            fit = fit - np.maximum(height, 0)[:, None] * lone
+            fit[np.abs(gaps_deg) < apart_deg] = -np.inf
+        return found
+
+    def _fit(self, spectra: np.ndarray, heard: np.ndarray) -> np.ndarray:
+        clips, channels = spectra.shape[:2]
         fit = np.zeros((clips, len(self._phases)), np.float32)
         for first in range(channels - 1):  # pairs are made as needed: 64 channels have 2,016
             cross = (spectra[:, first + 1 :] * spectra[:, first, None].conj()).sum(axis=2)
             ideal = self._phases[:, first + 1 :] * self._phases[:, first, None].conj()
-            fit += _as_real(unit_magnitude(cross)) @ _as_real(ideal).T
-        return fit / (bins * math.comb(channels, 2))
-
-
-def strongest_peaks(
-    fit: np.ndarray,
-    patterns: np.ndarray,
-    azimuths_deg: np.ndarray,
-    count: int,
-    floors: tuple[float, float],
-    apart_deg: float,
-) -> np.ndarray:
-    """Up to `count` directions (clip, count), strongest first, with NaN for none.
-
-    Each source's own pattern is taken out of `fit` (clip, direction) before the next is sought, so
-    that its side lobes and its mirror image behind the head are not taken for sources.
-
-    Parameters
-    ----------
-    patterns : (source, direction), the fit of a lone source.
-    floors : the least fit of the first source, and of each further one.
-    apart_deg : the least angle between two sources.
-    """
-    found, clips = np.full((len(fit), count), np.nan), np.arange(len(fit))
-    alive = np.ones(len(fit), bool)
-    for place in range(count):
-        best = fit.argmax(axis=1)
-        height = fit[clips, best]
-        alive &= height >= floors[place > 0]
-        found[alive, place] = azimuths_deg[best[alive]]
-        near = np.abs(angles.difference(azimuths_deg[best, None], azimuths_deg)) < apart_deg
-        fit = np.where(near, -np.inf, fit - np.maximum(height, 0)[:, None] * patterns[best])
-    return found
+            fit += _as_real(unit_magnitude(cross) * heard[:, None]) @ _as_real(ideal).T
+        votes = heard.sum(axis=1, keepdims=True) * math.comb(channels, 2)
+        return fit / np.maximum(votes, 1)
 
 
 def _against_first(audio: np.ndarray) -> np.ndarray:

@@ -95,7 +95,7 @@ class Listener:
         self._stream = Stream(
             self.model,
             settings.hop_s,
-            silence_db=-math.inf,
+            range_db=math.inf,
             gate=gate if settings.gate else None,
             batched=False,  # so that a file and a live stream of it agree to the bit
         )

@@ -11,7 +11,7 @@ from sslbench.errors import UserError
 from sslbench.scoring.model import Model
 
 HOP_S = 0.1
-SILENCE_DB = -70.0
+RANGE_DB = 40.0
 _BATCH_VALUES = 2**20
 
 
@@ -34,13 +34,14 @@ class Stream:
     """Slides a model's window along audio that arrives piece by piece.
 
     Every window is `model.window_s` long, with zeros before the start and after the end. Where
-    blocks begin and end makes no difference, and memory stays at a window and a block.
+    blocks begin and end matters only to `range_db`, and memory stays at a window and a block.
 
     Parameters
     ----------
     centred : centre each window on its hop. That follows motion best, but the answer comes half a
         window late. Otherwise the window ends with its hop.
-    silence_db : a hop that is quieter than this has no direction, and the model is not asked.
+    range_db : a hop that is this far below the loudest block so far, such as a whole clip, has no
+        direction, and the model is not asked. With infinity, only digital silence has none.
     gate : hears every hop (channel, sample) in order, skipped ones too, and says whether it holds
         sound. One that does not is treated as silence.
     batched : give the model many windows a call. That is faster, but the last bits of a network's
@@ -53,13 +54,13 @@ class Stream:
         hop_s: float = HOP_S,
         *,
         centred: bool = False,
-        silence_db: float = SILENCE_DB,
+        range_db: float = RANGE_DB,
         gate: Callable[[np.ndarray], bool] | None = None,
         batched: bool = True,
     ) -> None:
         if not 0.001 <= hop_s <= 3600:
             raise UserError(f"The hop is {hop_s} s; expected 0.001 s to an hour.")
-        self.model, self.hop_s, self.silence_db = model, hop_s, silence_db
+        self.model, self.hop_s, self.range_db = model, hop_s, range_db
         self.skipped = 0  # hops that `feed` has passed over
         self._hop = hop_s * model.input_rate  # in samples, and not always whole
         self._window = round(model.window_s * model.input_rate)
@@ -68,6 +69,7 @@ class Stream:
         self._batch = max(1, batched * _BATCH_VALUES // (model.setup.channels * self._window))
         self._next = 0  # the first hop without an answer
         self._heard = 0
+        self._loudest_db = -math.inf
         self._start = -self._window  # the place in the stream of the buffer's first sample
         self._pieces = [np.zeros((model.setup.channels, self._window), np.float32)]
 
@@ -84,6 +86,7 @@ class Stream:
             )
         self._pieces.append(block)
         self._heard += block.shape[1]
+        self._loudest_db = max(self._loudest_db, _level_db(block))
         stop = self._next
         while self._edge(stop + 1) + max(self._ahead, 0) <= self._heard:
             stop += 1
@@ -128,11 +131,9 @@ class Stream:
         estimates, windows = {}, {}
         for hop in hops:
             audio, end = self._audio(buffer, hop), self._edge(hop + 1) - self._start
-            # The variance, so that a converter's constant offset is not taken for sound.
-            power = audio.var(1, float).mean()
-            level = 10 * math.log10(power) if power > 0 else -math.inf
+            level = _level_db(audio)
             estimates[hop] = Estimate(hop, round((hop + 0.5) * self.hop_s, 9), level, (), None)
-            if self._passes(audio) and level > self.silence_db:
+            if self._passes(audio) and level > self._loudest_db - self.range_db:
                 windows[hop] = buffer[:, end + self._ahead - self._window : end + self._ahead]
         if windows:
             answers = self.model(np.stack(list(windows.values())), copy=False)
@@ -144,3 +145,9 @@ class Stream:
                     confidence=confidence if math.isfinite(confidence) else None,
                 )
         return list(estimates.values())
+
+
+def _level_db(audio: np.ndarray) -> float:
+    """From the variance, so that a converter's constant offset is not taken for sound."""
+    power = audio.var(1, float).mean() if audio.size else 0.0
+    return 10 * math.log10(power) if power > 0 else -math.inf

@@ -15,6 +15,7 @@ from sslbench.scoring.model import Receiver, Setup, baseline_names, load_model
 
 STEERED = ["xcorr-peak", "gcc-phat", "srp-phat"]
 SQUARE = [(0.05, 0.05, 0), (-0.05, 0.05, 0), (-0.05, -0.05, 0), (0.05, -0.05, 0.02)]
+PAIR = [(0, 0.05, 0), (0, -0.05, 0)]
 RATE = 16_000
 
 
@@ -86,6 +87,63 @@ def test_srp_phat_finds_two_sources_one_source_or_none():
 def test_silence_of_any_length_gets_a_finite_answer(name, samples):
     answers = load_model(name, array_setup(SQUARE))(np.zeros((2, 4, samples)))
     assert np.isfinite(answers["azimuth_deg"]).all()
+
+
+def band_from(setup, azimuths, band_hz, seed=1):
+    """Clips cut out of an endless noise that holds nothing beyond `band_hz`, in 16 bits."""
+    hz = np.fft.rfftfreq(RATE, 1 / RATE)
+    spectrum = np.fft.rfft(seeds.white(seed, RATE)) * (hz >= band_hz[0]) * (hz <= band_hz[1])
+    responses = np.fft.rfft(setup.receiver.responses[np.add(azimuths, 179)], RATE)
+    audio = np.fft.irfft(spectrum * responses)[..., : RATE // 2]
+    return np.round(audio / np.abs(audio).max() * 2**14) / 2**15
+
+
+@pytest.mark.parametrize("band_hz", [(0, 1000), (300, 3400), (2000, 3000)])
+@pytest.mark.parametrize("name", ["gcc-phat", "srp-phat", "music"])
+def test_bands_that_hold_only_leakage_have_no_vote(name, band_hz):
+    setup, azimuths = array_setup(PAIR, field_of_view="front"), [-50, 50, 20]
+    answers = load_model(name, setup)(band_from(setup, azimuths, band_hz))
+    np.testing.assert_allclose(answers["azimuth_deg"], azimuths, atol=2)
+
+
+@pytest.mark.parametrize("top_hz", [500, 1000])
+def test_a_low_sound_is_one_source_found_with_confidence(top_hz):
+    setup = array_setup(PAIR, field_of_view="front", max_sources=2)
+    answers = load_model("srp-phat", setup)(band_from(setup, [-50], (0, top_hz)))
+    assert ospa_deg([[-50, np.nan]], answers["sources_deg"]) <= 2
+    assert answers["confidence"] > 0.9
+
+
+@pytest.mark.parametrize("name", ["gcc-phat", "srp-phat"])
+def test_a_loud_hum_does_not_hide_a_broad_sound(name):
+    setup = array_setup(PAIR, field_of_view="front")
+    hum = 20 * np.sin(2 * np.pi * 150 * np.arange(RATE // 2) / RATE)
+    audio = band_from(setup, [40], (0, 8000))
+    assert load_model(name, setup)(audio / audio.std() + hum)["azimuth_deg"] == pytest.approx(
+        40, abs=2
+    )
+
+
+@pytest.mark.parametrize("name", ["gcc-phat", "srp-phat"])
+def test_a_click_at_the_very_start_outvotes_its_echo(name):
+    setup = array_setup(PAIR, field_of_view="front")
+    direct, echo = setup.receiver.responses[[179 + 30, 179 - 60], :, 118:]
+    audio = 0.02 * seeds.white(1, 8000).reshape(2, -1)
+    audio[:, :138] += 4 * direct
+    audio[:, 400:538] += 2 * echo
+    assert load_model(name, setup)(audio[None])["azimuth_deg"] == pytest.approx(30, abs=3)
+
+
+@pytest.mark.parametrize(
+    "name", [*STEERED, "music", "itd-mlp", "iad-mlp", "itd-iad-mlp", "atr-device", "binaural-net"]
+)
+def test_no_answer_depends_on_the_gain(name):
+    setup = array_setup(PAIR) if name == "music" else head_setup(field_of_view="front")
+    clips = noise_from(setup, [-50, 30])
+    gains = 10 ** (np.arange(0, -101, -25) / 20)
+    audio = np.concatenate([gain * clips / np.abs(clips).max() for gain in gains])
+    loud, *quiet = load_model(name, setup)(audio)["azimuth_deg"].reshape(len(gains), -1)
+    assert error_deg(np.array(quiet), loud).max() < 0.01
 
 
 def test_music_refuses_a_head_and_all_refuse_one_channel():

@@ -1,3 +1,4 @@
+import math
 import tracemalloc
 
 import numpy as np
@@ -27,7 +28,9 @@ def test_the_size_of_blocks_makes_no_difference(cuts, centred, window_s):
         audio[:] = 0
         return answer
 
-    whole, pieces = (stream(predict, window_s, centred=centred) for _ in range(2))
+    whole, pieces = (
+        stream(predict, window_s, centred=centred, range_db=math.inf) for _ in range(2)
+    )
     found = [each for block in np.split(CLOCK, sorted(cuts), axis=1) for each in pieces.feed(block)]
     assert found + pieces.finish() == whole.feed(CLOCK) + whole.finish()
 
@@ -48,6 +51,16 @@ def test_silence_has_no_direction_and_windows_come_in_one_batch():
     found = stream(lambda x: batches.append(len(x)) or [5] * len(x)).feed(audio)
     assert [each.azimuth_deg for each in found] == [5, 5, None, None, 5, 5, 5, None, None, None]
     assert batches == [5]
+
+
+@pytest.mark.parametrize("gain_db", [0, -40, -75, -100])
+def test_what_counts_as_silence_does_not_depend_on_the_gain(gain_db):
+    levels_db = np.array([-150, -150, 0, -10, -30, -70, -20, 0, -90, -5])
+    audio = np.repeat(10 ** ((levels_db + gain_db) / 20), 1102) * np.sin(np.arange(11_020))
+    audio *= np.tile(np.hanning(1102), 10)
+    whole = stream(lambda windows: [5] * len(windows), centred=True)
+    found = whole.feed(np.stack([audio, audio])) + whole.finish()
+    assert [bool(each.sources_deg) for each in found] == (levels_db >= -30).tolist()
 
 
 def test_a_caller_that_is_behind_gets_only_the_newest():

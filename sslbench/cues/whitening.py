@@ -1,0 +1,51 @@
+"""Giving every frequency the same weight, but none to those that hold only leakage.
+
+Cutting a sound, into a clip or into frames, spreads a little of it over all frequencies, with a
+phase that is not the source's. Where the sound itself has nothing, plain whitening would give that
+leakage a full vote. So the cuts are faded, and what then lies far below the sound is left out.
+"""
+
+import math
+
+import numpy as np
+from scipy import fft
+
+FADE_S = 0.032
+RANGE_DB = 35.0  # below the mean of the bins; against the strongest, a hum would hide a talker
+
+_END_S = 0.0005
+_CUT = 0.05  # an end that reaches this share of the peak beside it has cut through a sound
+_EMPTY_DB = 25.0  # a band this far below the mean may hold less than the leakage of a cut
+
+
+def fade_cuts(audio: np.ndarray, sample_rate: int) -> np.ndarray:
+    """A copy of audio (..., channel, sample), faded at each end whose leakage would show.
+
+    Other ends are left alone, so that a clap just after the start keeps its direct sound.
+    """
+    faded = np.array(audio, np.result_type(audio, np.float32))
+    length = min(round(FADE_S * sample_rate), audio.shape[-1] // 4)
+    if length == 0:
+        return faded
+    ramp = np.hanning(2 * length + 1)[:length]
+    for span in (faded[..., :length], faded[..., ::-1][..., :length]):
+        span[_is_cut(span, sample_rate) & _has_empty_bands(span)] *= ramp
+    return faded
+
+
+def holds_sound(power: np.ndarray) -> np.ndarray:
+    """Which bins of a power spectrum (..., bin) hold more than leakage, as a mask."""
+    return power > 10 ** (-RANGE_DB / 10) * power.mean(axis=-1, keepdims=True)
+
+
+def _is_cut(span: np.ndarray, sample_rate: int) -> np.ndarray:
+    size = np.abs(span).max(axis=-2)
+    at_end = size[..., : math.ceil(_END_S * sample_rate)].max(axis=-1)
+    return at_end > _CUT * size.max(axis=-1)
+
+
+def _has_empty_bands(span: np.ndarray) -> np.ndarray:
+    spectra = fft.rfft(span * np.hanning(span.shape[-1]).astype(span.dtype))
+    power = np.square(np.abs(spectra)).sum(axis=-2)
+    empty = power < 10 ** (-_EMPTY_DB / 10) * power.mean(axis=-1, keepdims=True)
+    return empty.mean(axis=-1) > 0.1
