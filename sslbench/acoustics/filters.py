@@ -9,6 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 SPEED_OF_SOUND = 343.0  # m/s
 LEAD = 40  # samples by which every response starts early, to hold the sinc's first half
 TERMS = 5  # of the polynomial in the delay; its error is −47 dB at Nyquist and far less below
+_EDGE_S = 0.001  # longer than any delay between ears
+_EARLIEST_S = 0.01  # before time zero, where a wrapped response may start
 
 
 def delay_table(responses: np.ndarray, stretch: float = 1.0) -> np.ndarray:
@@ -62,6 +64,26 @@ def join_bands(by_band: np.ndarray, bands_hz: tuple[float, ...], sample_rate: in
     spectra = scipy.fft.rfft(by_band, size)
     spectra *= band_weights(bands_hz, size, sample_rate)[:, None]
     return np.ascontiguousarray(scipy.fft.irfft(spectra.sum(axis=0), size)[:, :taps])
+
+
+def wrapped_taps(responses: np.ndarray, sample_rate: float) -> int:
+    """How many of the last taps of (..., tap) responses belong before their first; mostly 0.
+
+    An inverse FFT puts what comes before time zero at the end. Then both ends are loud, and the
+    true start is a quiet place shortly before the end.
+    """
+    taps = responses.shape[-1]
+    edge = min(round(_EDGE_S * sample_rate), taps // 8)
+    if edge == 0:
+        return 0
+    flat = responses.reshape(-1, taps)
+    energy = np.einsum("nt,nt->t", flat, flat, dtype=np.float64)
+    runs = sliding_window_view(energy, edge).sum(axis=1)
+    last = runs[-min(round(_EARLIEST_S * sample_rate), taps // 2) :]
+    loud_ends = min(runs[0], runs[-1]) > 1e-3 * runs.max()
+    if loud_ends and last.min() < 1e-2 * runs[-1]:
+        return len(last) - int(last.argmin()) + edge // 2
+    return 0
 
 
 def fast_size(least: int) -> int:

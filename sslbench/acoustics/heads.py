@@ -1,6 +1,7 @@
 """Heads: measured ones from SOFA files, and the rigid sphere."""
 
 import hashlib
+import logging
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -14,9 +15,13 @@ from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.acoustics.sofa import Measurements, read_sofa
 from sslbench.errors import UserError
 
+log = logging.getLogger(__name__)
+
 KEMAR = Path(__file__).parent / "data" / "MIT_KEMAR_normal_pinna.sofa"
 SPHERE_RADIUS_M = 0.0875
 _MAX_RESPONSE_S = 0.1
+_SHELL_GAP = 1.08  # the ratio of two distances that sets them on different shells
+_FAR_FIELD_M = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +33,7 @@ class Head:
     responses : (direction, channel, tap)
     onsets_s : (direction, channel)
     identity
-        The same for the same measurements, whatever the file is called.
+        The same for the same measurements, whatever the file is called, if they are read alike.
     """
 
     responses: np.ndarray
@@ -62,7 +67,12 @@ def _measured_head(path: Path, _changed: int, mirrored: bool, swapped: bool) -> 
             f"{path} holds responses of {seconds:.2f} s; a head's last at most {_MAX_RESPONSE_S} "
             "s. If they were measured in a room, name the file under [[measured_rooms]] instead."
         )
-    kept = _one_for_each_direction(sofa)
+    kept, corrections = _far_shell(sofa), sofa.corrections
+    if not np.array_equal(kept, _one_for_each_direction(sofa, np.arange(len(sofa.directions)))):
+        corrections = [*corrections, "one shell"]
+    if len(shells(sofa)) > 1:
+        metres = np.nanmedian(sofa.distance_m[kept])
+        log.info("%s: of its several distances, using the responses from %.3g m.", path, metres)
     vectors = sofa.directions[kept] * (1, -1 if mirrored else 1, 1)
     responses = sofa.responses[kept, :: -1 if swapped else 1]
     if not responses.any(axis=-1).all():
@@ -76,18 +86,44 @@ def _measured_head(path: Path, _changed: int, mirrored: bool, swapped: bool) -> 
                 'left ear. Under [receiver], set azimuth_positive = "right" if its azimuths run '
                 "the other way, or swap_channels = true if its ears are swapped (one, not both)."
             )
+        log.warning(
+            "%s: its two channels were swapped, as it declares receiver 0 on the right and sources "
+            "on the left reach channel 1 first. If instead its azimuths run the other way, set "
+            'azimuth_positive = "right" under [receiver]; if not, swap_channels = true ends this '
+            "warning.",
+            path,
+        )
         responses, onsets_s = responses[:, ::-1], onsets_s[:, ::-1]
     try:
         grid = triangulate(vectors)
     except ValueError as error:
         raise UserError(f"{path} cannot serve as a head: {error}.") from error
-    identity = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    identity = hashlib.sha256(path.read_bytes() + " ".join(corrections).encode()).hexdigest()[:16]
     return Head(responses, sofa.sample_rate, grid, onsets_s, identity, sofa.attributes)
 
 
-def _one_for_each_direction(sofa: Measurements) -> np.ndarray:
-    """Indices of the farthest measurement in each direction."""
-    order = np.argsort(-sofa.distance_m.round(3), kind="stable")
+def shells(sofa: Measurements) -> list[np.ndarray]:
+    """For each distance, nearest first, the indices of one measurement in each direction.
+
+    Distances that differ only as measured places do are one shell. Unknown ones join the farthest.
+    """
+    order = np.argsort(sofa.distance_m)
+    metres = sofa.distance_m[order]
+    starts = np.flatnonzero(metres[1:] > _SHELL_GAP * metres[:-1]) + 1
+    return [_one_for_each_direction(sofa, np.sort(shell)) for shell in np.split(order, starts)]
+
+
+def _far_shell(sofa: Measurements) -> np.ndarray:
+    """The farthest shell, passing over a few stray directions beyond a full one."""
+    every = shells(sofa)
+    far = [shell for shell in every if (sofa.distance_m[shell].round(3) >= _FAR_FIELD_M).any()]
+    fullest = max(map(len, far or every))
+    return [shell for shell in far or every if len(shell) >= fullest / 4][-1]
+
+
+def _one_for_each_direction(sofa: Measurements, among: np.ndarray) -> np.ndarray:
+    """Of the indices `among`, those of the farthest measurement in each direction."""
+    order = among[np.argsort(-sofa.distance_m[among].round(3), kind="stable")]
     _, first = np.unique(sofa.directions[order].round(4) + 0.0, axis=0, return_index=True)
     return np.sort(order[first])
 

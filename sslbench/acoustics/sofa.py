@@ -7,6 +7,7 @@ import h5py
 import numpy as np
 
 from sslbench import angles
+from sslbench.acoustics.filters import wrapped_taps
 from sslbench.errors import UserError
 
 _MAX_VALUES = 2**29
@@ -24,8 +25,12 @@ class Measurements:
         `Data.Delay` is worked in, less the part that all share.
     directions : (measurement, 3)
         Unit vectors to the source; x is where the head looks.
+    distance_m : (measurement,)
+        NaN where the file gives a direction with a radius of 0.
     receivers_m : (channel, 3)
         As declared. Many files put the left ear on the right, so the audio decides.
+    corrections
+        What was done that release 0.1.0 did not do, so that identities can tell the two apart.
     """
 
     responses: np.ndarray
@@ -34,6 +39,7 @@ class Measurements:
     distance_m: np.ndarray
     receivers_m: np.ndarray
     attributes: dict[str, str]
+    corrections: list[str]
 
 
 def read_sofa(path: str | Path) -> Measurements:
@@ -62,23 +68,59 @@ def _read(file: h5py.File) -> Measurements:
     if len(rates) != 1 or not rates[0] > 0:
         raise ValueError(f"found sample rates {rates.tolist()}; expected one.")
 
-    offset = _vectors(file, "SourcePosition", (0, 0, 0)) - _vectors(file, "ListenerPosition")
+    corrections = []
+    if early := wrapped_taps(responses, rates[0]):
+        responses = np.roll(responses, early, axis=-1)
+        corrections.append("unwrapped")
+
+    offset = _vectors(file, "SourcePosition") - _vectors(file, "ListenerPosition")
     offset = np.broadcast_to(offset, (count, 3))[:, None]
-    if emitters > 1 or not offset.any():
-        offset = offset + _parts(file, "EmitterPosition", count) @ _axes(file, "Source")
-    local = (offset @ _axes(file, "Listener").transpose(0, 2, 1)).reshape(-1, 3)
-    distance = np.linalg.norm(local, axis=1)
-    if not np.all(distance > 0):
-        raise ValueError("a source has no position, or stands where the listener does.")
+    if emitters == 1 and offset.any() and _parts(file, "EmitterPosition", count).any():
+        corrections.append("emitter")
+    directions, distance_m = _directions(file, offset + _emitters(file, count, emitters))
     wanted = ("Author", "Organization", "License", "Title", "DatabaseName")
     return Measurements(
         responses=_delayed(responses, delays.reshape(responses.shape[:2])),
         sample_rate=float(rates[0]),
-        directions=local / distance[:, None],
-        distance_m=distance,
+        directions=directions,
+        distance_m=distance_m,
         receivers_m=_parts(file, "ReceiverPosition", count)[0],
         attributes={name: _text(file.attrs.get(name, "")) for name in wanted},
+        corrections=corrections,
     )
+
+
+def _emitters(file: h5py.File, count: int, emitters: int) -> np.ndarray:
+    """From the source to its emitters, along the room's axes: (measurement, emitter, 3)."""
+    on_source = _parts(file, "EmitterPosition", count)
+    if not on_source.any():
+        return np.zeros((count, emitters, 3))
+    if on_source.shape[1] != emitters:
+        raise ValueError(f"it places {on_source.shape[1]} emitters, and Data.IR has {emitters}.")
+    return on_source @ _axes(file, "Source")
+
+
+def _directions(file: h5py.File, offset_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vectors in the listener's frame, and distances, of (measurement, emitter, 3) offsets."""
+    distance_m = np.linalg.norm(offset_m, axis=-1, keepdims=True)
+    unknown = distance_m == 0
+    source = file.get("SourcePosition")
+    if source is not None and _text(source.attrs.get("Type", "")).lower() == "spherical":
+        azimuth, elevation, radius = np.reshape(source[()], (-1, 3)).T
+        bare = (radius == 0) & ((azimuth != 0) | (elevation != 0))  # a direction, and no place
+        if np.any(bare[:, None, None] & ~unknown):
+            raise ValueError(
+                "SourcePosition has angles with a radius of 0, but the listener or the emitter "
+                "is off the origin. Give the sources their distances."
+            )
+        bearing = angles.direction(azimuth, elevation)[:, None]
+        offset_m = np.where(unknown & (radius == 0)[:, None, None], bearing, offset_m)
+    local = (offset_m @ _axes(file, "Listener").transpose(0, 2, 1)).reshape(-1, 3)
+    length = np.linalg.norm(local, axis=1, keepdims=True)
+    all_blank = len(local) > 1 and unknown.all() and not np.ptp(local, axis=0).any()
+    if all_blank or not np.all(length > 0):
+        raise ValueError("a source has no position, or stands where the listener does.")
+    return local / length, np.where(unknown.ravel(), np.nan, length.ravel())
 
 
 def _by_emitter(file: h5py.File) -> tuple[np.ndarray, np.ndarray]:

@@ -19,7 +19,7 @@ from pydantic import (
     model_validator,
 )
 
-from sslbench.errors import suggest
+from sslbench.errors import UserError, suggest
 from sslbench.files import expand_home
 
 
@@ -148,18 +148,29 @@ def _plain_name(name: str) -> str:
 
 Name = Annotated[str, AfterValidator(_plain_name)]
 BUILT_IN_HEADS = ("kemar", "sphere")
+SOFA_SUFFIXES = {".sofa"}
+
+
+def head_files(name: str) -> list[str]:
+    """The heads that a name means. A path that is not absolute yet waits for its folder."""
+    if name in BUILT_IN_HEADS or not Path(name).is_absolute() or Path(name).is_file():
+        return [name]
+    from sslbench.sounds.finding import find_files
+
+    return [str(path) for path in find_files(name, SOFA_SUFFIXES, "SOFA")]
 
 
 def _head(name: str, info: ValidationInfo) -> str:
     if name.lower() in BUILT_IN_HEADS:
         return name.lower()
     path = resolve_path(name, info)
-    if Path(path).is_absolute() and not Path(path).is_file():
+    try:
+        first, *others = head_files(path)
+    except UserError as error:
         raise ValueError(
-            f'expected "kemar", "sphere" or a SOFA file, and there is no file {path}.'
-            + suggest(name, BUILT_IN_HEADS)
-        )
-    return path
+            f'expected "kemar", "sphere" or SOFA files. {error}{suggest(name, BUILT_IN_HEADS)}'
+        ) from error
+    return path if others else first
 
 
 Head = Annotated[str, AfterValidator(_head)]

@@ -15,7 +15,7 @@ from pydantic_core import ErrorDetails
 from sslbench.errors import UserError, refuse, suggest
 from sslbench.files import expand_home
 from sslbench.recipe import checks
-from sslbench.recipe.fields import BUILT_IN_HEADS
+from sslbench.recipe.fields import BUILT_IN_HEADS, head_files
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.recipe.schema import Recipe
 
@@ -24,7 +24,7 @@ AnyRecipe = Recipe | ImportRecipe
 Overrides = Sequence[str] | Mapping[str, Any]
 
 _PATH_KEYS = {"files", "head", "folder", "labels", "sofa"}
-# Setting one of these keys drops the others of its row.
+# Setting one of these keys drops the others of its row from the recipe, but not from the overrides.
 _ALTERNATIVES = [
     {"head", "mics_m"},
     {"rt60_s", "absorption", "materials"},
@@ -61,7 +61,11 @@ def load_recipe(
         path = _find(DEFAULT if recipe is None else recipe)
         where, folder, data = str(recipe or DEFAULT), path.absolute().parent, _read(path)
         data.setdefault("name", re.sub(r"\W", "_", path.stem)[:100])
-    problems = [problem for item in _items(overrides) if (problem := _override(data, *item))]
+    problems, given = [], []
+    for key, value in _items(overrides):
+        given.append(re.findall(r"[^.\[\]]+", key) or [key])
+        if problem := _override(data, key, value, given):
+            problems.append(problem)
     data = _without_removed(data)
     if isinstance(download := data.get("download"), dict):
         for key in {"files", "folder"} & set(download):
@@ -72,7 +76,16 @@ def load_recipe(
 
 def in_folder(recipe: Recipe, folder: Path) -> Recipe:
     """The recipe with its relative paths starting from `folder`."""
-    return Recipe.model_validate(recipe.model_dump(), context={"folder": folder})
+    return _heads_listed(Recipe.model_validate(recipe.model_dump(), context={"folder": folder}))
+
+
+def _heads_listed(recipe: Recipe) -> Recipe:
+    """The recipe with each folder or pattern of heads spelt out as its files."""
+    if recipe.receiver.head is None:
+        return recipe
+    heads = [file for name in recipe.receiver.head for file in head_files(name)]
+    receiver = recipe.receiver.model_copy(update={"head": heads})
+    return recipe.model_copy(update={"receiver": receiver})
 
 
 def _find(recipe: str | os.PathLike[str]) -> Path:
@@ -113,9 +126,12 @@ def _items(overrides: Overrides) -> Iterator[tuple[str, Any]]:
             yield key, None if text.lower() == "none" else text
 
 
-def _override(data: dict[str, Any], key: str, value: Any) -> str | None:
-    """Set a dotted key in place; return the problem, if there is one."""
-    *parents, last = re.findall(r"[^.\[\]]+", key) or [key]
+def _override(data: dict[str, Any], key: str, value: Any, given: list[list[str]]) -> str | None:
+    """Set a dotted key in place; return the problem, if there is one.
+
+    `given` holds the parts of each key that has been set, ending with this one's.
+    """
+    *parents, last = given[-1]
     if value is None:  # no later check would see that a removed key is misspelt
         names = [part for part in (*parents, last) if not part.lstrip("-").isdigit()]
         for depth, name in enumerate(names):
@@ -133,7 +149,9 @@ def _override(data: dict[str, Any], key: str, value: Any) -> str | None:
             table.pop(last, None)
         else:
             for other in next((row for row in _ALTERNATIVES if last in row), ()):
-                table.pop(other, None)
+                rival = [*parents, other]
+                if not any(rival[: len(parts)] == parts[: len(rival)] for parts in given):
+                    table.pop(other, None)
             table[last] = _from_cwd(last, value)
     except (AttributeError, IndexError, TypeError, ValueError):
         return (
@@ -193,7 +211,10 @@ def _validate(
                 _drop(data, place)
             dropped |= set(found)
     if isinstance(recipe, Recipe):
+        recipe = _heads_listed(recipe)
         problems += [text for keys, text in checks.problems(recipe) if not faulty & {*keys.split()}]
+    elif recipe and (head := recipe.recordings.head) and len(head_files(head)) > 1:
+        problems.append(f"recordings.head: {head} means several files; name the one that recorded.")
     refuse(f"Cannot use {where}", list(dict.fromkeys(problems)))
     if recipe is None:
         raise UserError(f"Cannot use {where}.")

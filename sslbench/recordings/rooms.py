@@ -3,15 +3,18 @@
 import hashlib
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from sslbench import angles, limits
-from sslbench.acoustics.decay import t30
+from sslbench.acoustics.decay import t30, t30_above_noise
+from sslbench.acoustics.filters import wrapped_taps
 from sslbench.acoustics.sofa import read_sofa
 from sslbench.errors import UserError, refuse
+from sslbench.recipe.fields import SOFA_SUFFIXES
 from sslbench.recipe.recordings import MeasuredRoom
 from sslbench.recordings import delays
 from sslbench.recordings.label_check import Heard, check_labels, convert, longest_delay_s
@@ -19,7 +22,7 @@ from sslbench.recordings.levels import DEAD_DB
 from sslbench.recordings.listing import list_entries
 from sslbench.recordings.tracks import choose_channels, open_track
 from sslbench.sounds import audio
-from sslbench.sounds.finding import match
+from sslbench.sounds.finding import find_files
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +31,7 @@ _RING_DEG = 2.0
 _MARGIN_S = 0.004  # room for a resampler's ringing
 _DIRECT_S = 0.004
 _SHORTEST_ROOM_S = 0.1
+_SAME_RT60 = 0.05  # the least difference that is heard (ISO 3382)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +46,7 @@ class RoomResponses:
     arrival : (n,)
         The tap at which the direct sound first arrives.
     rt60_s
-        The median T30 of the responses; NaN if they are too short to show one.
+        The median T30 of the responses; NaN if they are too short or too noisy to show one.
     identity
         The same for the same files and settings, wherever they lie.
     """
@@ -91,26 +95,28 @@ def read_room(table: MeasuredRoom, sample_rate: int) -> RoomResponses:
     responses = np.zeros((len(found), *max(each.shape for each in resampled)), np.float32)
     for row, response in zip(responses, resampled, strict=True):
         row[:, : response.shape[1]] = response
-    times = [_rt60_s(response, sample_rate) for response in resampled]
-    times = [time for time in times if math.isfinite(time)]
     facts = [(one.file_hash, one.label_deg) for one in found], azimuth_deg.tolist()
-    settings = distance_m.tolist(), table.channels, table.swap_channels
+    settings = [distance_m.tolist(), table.channels, table.swap_channels]
+    rt60_s = _rt60_s(resampled, sample_rate, t30)
+    above_noise_s = _rt60_s(resampled, sample_rate, t30_above_noise)
+    if not np.isclose(rt60_s, above_noise_s, rtol=_SAME_RT60, equal_nan=True):
+        rt60_s = above_noise_s
+        settings.append("noise floor")
     return RoomResponses(
         name=table.name,
         azimuth_deg=azimuth_deg,
         distance_m=distance_m,
         responses=responses,
         arrival=np.array([_arrival(response) for response in responses]),
-        rt60_s=round(float(np.median(times)), 3) if times else math.nan,
-        identity=hashlib.sha256(repr((facts, settings)).encode()).hexdigest()[:16],
+        rt60_s=rt60_s,
+        identity=hashlib.sha256(repr((facts, tuple(settings))).encode()).hexdigest()[:16],
     )
 
 
 def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
-    pattern = Path(table.sofa or "")
-    root, names = match(pattern)
+    pattern = table.sofa or ""
     found, problems, elevations = [], [], []
-    for path in (root / name for name in names):
+    for path in find_files(pattern, SOFA_SUFFIXES, "SOFA"):
         try:
             sofa = read_sofa(path)
             channels = list(choose_channels(str(path), sofa.responses.shape[1], table))
@@ -119,6 +125,8 @@ def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
             continue
         with path.open("rb") as file:
             file_hash = hashlib.file_digest(file, "sha256").hexdigest()
+        if "unwrapped" in sofa.corrections:
+            file_hash += " unwrapped"
         # Rounded, so that the last bit of a sine does not differ between machines.
         labels = angles.azimuth_of(sofa.directions).round(3) + 0.0
         elevations += np.degrees(np.arcsin(np.abs(sofa.directions[:, 2]).clip(0, 1))).tolist()
@@ -156,6 +164,8 @@ def _from_folder(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
             )
             continue
         file_hash = f"{track.identity()} {entry.start_s} {entry.end_s}"
+        if early := wrapped_taps(response, rate):
+            response, file_hash = np.roll(response, early, axis=1), f"{file_hash} unwrapped"
         found.append(_Measured(str(entry), file_hash, entry.azimuth_deg, math.nan, response, rate))
     return found, problems
 
@@ -180,8 +190,15 @@ def _delay(one: _Measured) -> delays.Delay:
     return delays.direct_delay([np.pad(direct, [(0, 0), (quiet, quiet)])], longest_delay_s())
 
 
-def _rt60_s(response: np.ndarray, sample_rate: int) -> float:
-    length_s = (response.shape[1] - _arrival(response)) / sample_rate
-    time = t30(response, sample_rate)
-    # T30 needs a fall of 35 dB, and a response that is cut short seems to fall at its end.
-    return time if length_s >= max(_SHORTEST_ROOM_S, time * 35 / 60) else math.nan
+def _rt60_s(
+    responses: list[np.ndarray], sample_rate: int, measure: Callable[[np.ndarray, float], float]
+) -> float:
+    """The median over the responses that show a reverberation time."""
+    times = []
+    for response in responses:
+        length_s = (response.shape[1] - _arrival(response)) / sample_rate
+        time = measure(response, sample_rate)
+        # T30 needs a fall of 35 dB, and a response that is cut short seems to fall at its end.
+        if length_s >= _SHORTEST_ROOM_S and length_s >= time * 35 / 60:
+            times.append(time)
+    return round(float(np.median(times)), 3) if times else math.nan

@@ -1,3 +1,5 @@
+import hashlib
+
 import numpy as np
 import pytest
 from scenes import ROOM, clips_for, itd_us, plan_for, write_sofa
@@ -180,3 +182,62 @@ def test_surreys_mirrored_head_and_its_room_are_refused_as_heads(real_data):
         load_head(real_data / "rooms/surrey/UniS_Anechoic_BRIR_48k.sofa", 16_000)
     with pytest.raises(UserError, match=r"\[\[measured_rooms\]\]"):
         load_head(real_data / "rooms/surrey/UniS_Room_A_BRIR_16k.sofa", 16_000)
+
+
+def ild_db(pair):
+    return 10 * np.log10((pair[0] ** 2).sum() / (pair[1] ** 2).sum())
+
+
+@pytest.mark.parametrize(("near_m", "far_m"), [(0.3, 1.5), (1.0, 1.2)])
+def test_shells_on_different_grids_are_not_mixed(tmp_path, near_m, far_m):
+    near, far = HORIZON[1::2], HORIZON[::2]
+    positions = np.vstack([SOFA.directions[near] * near_m, SOFA.directions[far] * far_m])
+    responses = np.vstack([SOFA.responses[near] * [[4], [0.5]], SOFA.responses[far]])
+    both = write_sofa(tmp_path / "both.sofa", responses, positions, 44_100, kind="cartesian")
+    alone = kemar_file(tmp_path / "far.sofa", far)
+    heard = [ild_db(rendered(load_head(path, 16_000), 65)) for path in (both, alone)]
+    assert heard[0] == pytest.approx(heard[1], abs=0.01)
+    assert find_head(both, 16_000).identity != hashlib.sha256(both.read_bytes()).hexdigest()[:16]
+
+
+def test_uneven_distances_are_one_shell_and_a_stray_one_is_passed_over(tmp_path):
+    metres = np.random.default_rng(0).uniform(1.3, 1.5, (len(HORIZON), 1))
+    metres[0] = 3
+    positions = SOFA.directions[HORIZON] * metres
+    path = write_sofa(
+        tmp_path / "a.sofa", SOFA.responses[HORIZON], positions, 44_100, kind="cartesian"
+    )
+    np.testing.assert_array_equal(find_head(path, 16_000).responses, SOFA.responses[HORIZON[1:]])
+
+
+@pytest.mark.parametrize("early", [45, 60])
+def test_responses_centred_on_time_zero_are_unwrapped(tmp_path, early):
+    path = kemar_file(tmp_path / "a.sofa", HORIZON, np.roll(SOFA.responses, -early, axis=-1))
+    for azimuth, itd in (30, 276), (-60, -607):
+        pair = rendered(load_head(path, 16_000), azimuth)
+        assert itd_us(pair, 16_000) == pytest.approx(itd, abs=15)
+
+
+@pytest.mark.parametrize(
+    "fault", [{"side": -1}, {"responses": SOFA.responses[:, ::-1]}], ids=["mirrored", "swapped"]
+)
+def test_swapping_the_ears_as_declared_is_said(tmp_path, caplog, fault):
+    ears = ([[[0], [-0.09], [0]], [[0], [0.09], [0]]], "cartesian")
+    path = kemar_file(tmp_path / "h.sofa", HORIZON, ReceiverPosition=ears, **fault)
+    find_head(path, 16_000, mirrored=True)
+    assert not caplog.text
+    find_head(path, 16_000)
+    assert "channels were swapped" in caplog.text
+    assert 'azimuth_positive = "right"' in caplog.text
+
+
+@pytest.mark.parametrize("named", ["heads", "heads/*.sofa", "**/?.SOFA"])
+def test_heads_are_named_by_folder_or_pattern(tmp_path, named):
+    (tmp_path / "heads").mkdir()
+    (tmp_path / "heads" / "README.txt").touch()
+    files = [kemar_file(tmp_path / "heads" / f"{n}.sofa", HORIZON[n::2]) for n in range(2)]
+    plans = [plan_for(receiver={"head": head}) for head in (str(tmp_path / named), files)]
+    assert plans[0].recipe.receiver.heads == files
+    assert plans[0].fingerprint("test") == plans[1].fingerprint("test")
+    with pytest.raises(UserError, match="No SOFA file matches"):
+        plan_for(receiver={"head": str(tmp_path / "heads" / "x*.sofa")})

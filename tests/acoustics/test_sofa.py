@@ -79,3 +79,41 @@ def test_what_cannot_be_read_is_named(tmp_path):
     for name, reason in (reasons | {"huge": "declares", "absent": "no such file"}).items():
         with pytest.raises(UserError, match=f"{name}.sofa.*{reason}"):
             read_sofa(tmp_path / f"{name}.sofa")
+
+
+@pytest.mark.parametrize(
+    ("source", "emitter", "view"),
+    [([0, 0, 0], [0.5, 1, 0], [1, 0, 0]), ([0.5, 0.25, 0], [0.75, 0, 0], [0, 1, 0])],
+)
+def test_a_single_emitter_counts_and_turns_with_its_source(tmp_path, source, emitter, view):
+    bearing = np.degrees(np.arctan2(2, 0.5))
+    path = write_sofa(
+        tmp_path / "a.sofa",
+        IMPULSES,
+        [source],
+        16_000,
+        kind="cartesian",
+        EmitterPosition=(np.reshape(emitter, (1, 3, 1)), "cartesian"),
+        SourceView=([view], "cartesian"),
+        ListenerPosition=([[0, -1, 0]], "cartesian"),
+        ListenerView=([[bearing + 30, 0, 1], [bearing - 45, 0, 1]], "spherical"),
+    )
+    assert azimuths(path) == [-30, 45]
+    assert read_sofa(path).distance_m == pytest.approx([2.0616] * 2, abs=1e-4)
+
+
+@pytest.mark.parametrize(("radius", "distance"), [(1, 1), (0, np.nan)])
+def test_a_radius_of_zero_gives_a_direction_without_a_distance(tmp_path, radius, distance):
+    path = write_sofa(tmp_path / "a.sofa", IMPULSES, [[0, 0, radius], [270, 0, 0]], 16_000)
+    assert azimuths(path) == [0, -90]
+    np.testing.assert_equal(read_sofa(path).distance_m, [distance, np.nan])
+
+
+def test_a_radius_of_zero_is_refused_where_it_gives_no_direction(tmp_path):
+    blank = write_sofa(tmp_path / "blank.sofa", IMPULSES, [[0, 0, 0]], 16_000)
+    with pytest.raises(UserError, match="has no position"):
+        read_sofa(blank)
+    moved = {"ListenerPosition": ([[2, 3, 1]], "cartesian")}
+    path = write_sofa(tmp_path / "a.sofa", IMPULSES, [[90, 0, 0], [270, 0, 0]], 16_000, **moved)
+    with pytest.raises(UserError, match="radius of 0, but the listener"):
+        read_sofa(path)

@@ -92,7 +92,7 @@ def test_problems_between_tables_are_reported_beside_those_within(tmp_path):
         ("noize=none", "Did you mean 'noise'"),
         ("rom.count=none", "Did you mean 'room'"),
         ("sounds.0.fils=none", "Did you mean 'files'"),
-        ("receiver.head=~nobody-here/me.sofa", "there is no file"),
+        ("receiver.head=~nobody-here/me.sofa", "No SOFA file matches"),
         ("source.azimuth_deg=[-180,0,180]", "one direction"),
         ("source.azimuth_deg={min=0,max=360,step=5}", "one direction"),
         ("splits.test", "expected KEY=VALUE"),

@@ -3,6 +3,7 @@ import shutil
 import h5py
 import numpy as np
 import pytest
+from scenes import schroeder_t30
 
 from sslbench.errors import UserError
 from sslbench.recipe.recordings import MeasuredRoom
@@ -72,3 +73,39 @@ def test_an_array_keeps_all_channels_or_the_chosen_ones(tmp_path):
     whole = read_room(MeasuredRoom(**table), 48000).responses
     pair = read_room(MeasuredRoom(**table, channels=[2, 3]), 48000).responses
     assert np.array_equal(pair, whole[:, 2:])
+
+
+def test_sofa_may_name_a_folder(tmp_path):
+    for az in -40, 70:
+        write_sofa(tmp_path / "hall" / f"{az}.sofa", [(az, 0, 2)], [response(az)[:, :900]])
+    (tmp_path / "hall" / "sweep.wav").touch()
+    room = read_room(MeasuredRoom(name="r", sofa=str(tmp_path / "hall")), 48000)
+    assert room.azimuth_deg.tolist() == [-40, 70]
+
+
+@pytest.mark.parametrize(
+    ("rt60_s", "noise_db", "fade"), [(0.4, -80, 0), (0.4, -66, 0), (0.25, -75, 0.5)]
+)
+def test_a_noise_floor_does_not_lengthen_the_rt60(put, folder, rt60_s, noise_db, fade):
+    table = MeasuredRoom(name="hall", folder=str(folder), pattern="{azimuth}.wav")
+    clean = np.pad(response(30, 16000, rt60_s), [(0, 0), (0, 2 * 16000)])
+    noise = np.random.default_rng(1).normal(0, 10 ** (noise_db / 20), clean.shape)
+    if fade:
+        noise[:, -round(fade * 16000) :] *= np.linspace(1, 0, round(fade * 16000))
+    put("30.wav", clean + noise, 16000, subtype="FLOAT")
+    assert read_room(table, 16000).rt60_s == pytest.approx(schroeder_t30(clean, 16000), rel=0.05)
+
+
+def test_a_decay_that_noise_hides_has_no_rt60(put, folder):
+    noisy = response(30, 16000) + np.random.default_rng(1).normal(0, 0.004, (2, 9600))
+    put("30.wav", noisy, 16000, subtype="FLOAT")
+    table = MeasuredRoom(name="hall", folder=str(folder), pattern="{azimuth}.wav")
+    assert np.isnan(read_room(table, 16000).rt60_s)
+
+
+def test_a_response_centred_on_time_zero_is_unwrapped(put, folder):
+    put("60.wav", np.roll(response(60, 16000), -165, axis=1), 16000, subtype="FLOAT")
+    room = read_room(MeasuredRoom(name="r", folder=str(folder), pattern="{azimuth}.wav"), 16000)
+    left, right = room.responses[0].argmax(axis=1)
+    assert (left, right - left) == (room.arrival[0], 10)
+    assert room.rt60_s == pytest.approx(0.4, rel=0.1)
