@@ -54,6 +54,21 @@ class Receiver:
     def is_open(self) -> bool:
         return self.grid is EVERYWHERE
 
+    @property
+    def sides(self) -> np.ndarray:
+        """How far to the left each channel lies: (channel,), from ½ to −½, or 0 if none does.
+
+        A head's channels are placed by how much sooner they hear sources on the left.
+        """
+        if self.is_open:
+            leftward = self.points_m[:, 1]
+        elif self.channels == 2:
+            return np.array([0.5, -0.5])
+        else:
+            leftward = -self.grid.vectors[:, 1] @ self.onsets
+        middle, width = (leftward.max() + leftward.min()) / 2, np.ptp(leftward)
+        return (leftward - middle) / width if width else np.zeros(self.channels)
+
     def hears(self, vectors: np.ndarray) -> np.ndarray:
         """For (n, 3) unit vectors, whether a source in that direction can be rendered."""
         return np.ones(len(vectors), bool) if self.is_open else self.grid.covers(vectors)

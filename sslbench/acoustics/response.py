@@ -14,9 +14,8 @@ from sslbench.acoustics.decay import energy_step, stepped_product, t30_of_energy
 from sslbench.acoustics.filters import LEAD, SPEED_OF_SOUND, band_weights, join_bands
 from sslbench.acoustics.images import Pose
 from sslbench.acoustics.receivers import Receiver
-from sslbench.acoustics.rooms import DECAY_60_DB, Room
+from sslbench.acoustics.rooms import DECAY_60_DB, Room, diffuse_power, early_s
 
-_EARLY_S = 0.06  # `hybrid` follows images for this long after the direct sound
 _FAR_M = 1000.0
 
 
@@ -78,11 +77,8 @@ def impulse_response(
 
 
 def early_reach_m(room: Room, distance_m: float) -> float:
-    """The longest path that counts as early.
-
-    In a dead room it is cut short, as T30 would otherwise be over before the tail begins.
-    """
-    return distance_m + SPEED_OF_SOUND * min(_EARLY_S, room.longest_rt60_s / 4)
+    """The longest path that counts as early."""
+    return distance_m + SPEED_OF_SOUND * early_s(room.longest_rt60_s)
 
 
 def specular(
@@ -136,9 +132,7 @@ def _with_tail(
     length = max(round(max(room.longest_rt60_s, room.rt60_s or 0) * rate), early.shape[1] - start)
     decay = room.decay @ band_weights(room.bands_hz, diffuse.frame_size(rate), rate)
     slowest = decay.min()
-    # Images arrive at a rate that makes up for their distance in 3-D, and half does so in 2-D.
-    power = 4 * math.pi * SPEED_OF_SOUND if dimensions == 3 else 2 * math.pi / start_s
-    gain = math.sqrt(power / (math.prod(room.size_m) * rate)) * np.exp(-0.5 * start_s * decay)
+    gain = math.sqrt(diffuse_power(room.size_m, start_s) / rate) * np.exp(-0.5 * start_s * decay)
     tail = diffuse.noise(receiver, key, length, gain, decay - slowest, dimensions)
     if dimensions == 2:
         tail /= np.sqrt(1 + np.arange(length, dtype=np.float32) / (start_s * rate))

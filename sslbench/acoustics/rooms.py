@@ -11,6 +11,7 @@ OCTAVES_HZ = (125.0, 250.0, 500.0, 1000.0, 2000.0, 4000.0, 8000.0)
 WALLS = ("west", "east", "south", "north", "floor", "ceiling")  # at x = 0, x = length, y = 0, …
 DECAY_60_DB = 6 * math.log(10)
 FAINTEST = 1e-3  # the amplitude, after all walls, of the faintest image that is heard
+_EARLY_S = 0.06  # `hybrid` follows images for this long after the direct sound
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,28 @@ def eyring_decay(size_m: tuple[float, ...], absorption: np.ndarray) -> np.ndarra
     areas = wall_areas(size_m)
     mean = areas @ absorption.mean(axis=1) / areas.sum()
     return -np.log1p(-np.minimum(mean, 1 - 1e-9)) * reflections_per_s(size_m)
+
+
+def early_s(rt60_s: float) -> float:
+    """For how long after the direct sound reflections count as early.
+
+    In a dead room it is cut short, as T30 would otherwise be over before the tail begins.
+    """
+    return min(_EARLY_S, rt60_s / 4)
+
+
+def diffuse_power(size_m: tuple[float, ...], time_s: float) -> float:
+    """The energy a second that images bring at `time_s` if walls absorb nothing; 1 is at 1 m."""
+    # Images arrive at a rate that makes up for their distance in 3-D, and half does so in 2-D.
+    rate = 4 * math.pi * SPEED_OF_SOUND if len(size_m) == 3 else 2 * math.pi / time_s
+    return rate / math.prod(size_m)
+
+
+def late_level_db(size_m: tuple[float, ...], rt60_s: float, distance_m: float) -> float:
+    """The energy that comes after the early reflections, against the direct sound's."""
+    start_s = distance_m / SPEED_OF_SOUND + early_s(rt60_s)
+    undecayed = diffuse_power(size_m, start_s) * rt60_s / DECAY_60_DB * distance_m**2
+    return 10 * math.log10(undecayed) - 60 * start_s / rt60_s
 
 
 def material_absorptions() -> dict[str, np.ndarray]:

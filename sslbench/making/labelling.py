@@ -36,10 +36,10 @@ def planned(recipe: Recipe, scene: Scene) -> dict[str, Any]:
 
 
 def heard(recipe: Recipe, scene: Scene, rendered: Rendered) -> dict[str, Any]:
-    """The labels that are measured on the audio: RT60, and who is active in which frame."""
-    labels: dict[str, Any] = {}
+    """The labels that are measured on the audio: SNR, RT60, and who is active in which frame."""
+    labels: dict[str, Any] = {"snr_db": rendered.snr_db} if recipe.noise else {}
     room = scene.room
-    if isinstance(room, Room) and room.max_order is None:
+    if isinstance(room, Room) and (room.max_order is None or room.rt60_s is not None):
         labels["rt60_s"] = measured = float(
             np.nan_to_num(t30(rendered.response, recipe.sample_rate))
         )

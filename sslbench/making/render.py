@@ -21,44 +21,86 @@ _PEAK = 0.99
 
 
 class Rendered(NamedTuple):
-    """A clip (channel, sample), its first source's response, and each target as heard dry."""
+    """A clip (channel, sample), its first source's response, each target heard dry, and its SNR."""
 
     audio: np.ndarray
     response: np.ndarray
     dry: list[np.ndarray]
+    snr_db: float
 
 
 def render(scene: Scene) -> Rendered:
-    """Play a scene's sounds through its room, add its noise, and set its level."""
-    rate = scene.receiver.sample_rate
+    """Play a scene's sounds through its room, add its noise, and set its level.
+
+    Ratios hold of what the microphones give out, and the level of what reaches them.
+    """
+    rate, mics = scene.receiver.sample_rate, None
+    if scene.variation:
+        mics = variety.Microphones(scene.variation, scene.receiver, seeds.key(scene.key, "ears"))
+
+    def filtered(audio: np.ndarray) -> np.ndarray:
+        return mics.filtered(audio) if mics else audio
+
     heard = [_hear(scene, emitter, slot) for slot, emitter in enumerate(scene.emitters)]
-    powers = [active_power(audio, rate) for audio, _, _ in heard]
+    powers = [active_power(filtered(audio), rate) for audio, _, _ in heard]
     if not all(power > 0 for power in powers):
         raise UserError("A source is silent throughout a clip, so it can have no label or SNR.")
-    (audio, response, _), power = heard[0], powers[0]
+    (targets, response, _), power = heard[0], powers[0]
+    sounds = targets
     for emitter, (other, _, _), own in zip(scene.emitters[1:], heard[1:], powers[1:], strict=True):
-        other *= math.sqrt(powers[0] / own * 10 ** (emitter.ratio_db / 10))
-        audio += other
+        sounds = sounds + other * math.sqrt(powers[0] / own * 10 ** (emitter.ratio_db / 10))
         if emitter.is_target:  # interferers come last, and count for neither SNR nor level
-            power = active_power(audio, rate)
-    if scene.snr_db < math.inf:
+            targets, power = sounds, active_power(filtered(sounds), rate)
+    audio, snr_db = sounds, scene.snr_db
+    if snr_db < math.inf:
         dimensions = len(scene.room.size_m) if isinstance(scene.room, Room) else 3
         key = seeds.key(scene.key, "noise")
         noise = diffuse.background(
             scene.receiver, key, scene.samples, scene.tilt_db_per_octave, dimensions
         )
-        noise_power = float(np.vecdot(noise, noise).mean()) / scene.samples
-        noise *= math.sqrt(power / noise_power / 10 ** (scene.snr_db / 10))
-        audio += noise
-    if scene.variation:
-        audio = variety.recorded(audio, power, scene.variation, seeds.key(scene.key, "ears"), rate)
+        noise *= math.sqrt(power / _mean_power(filtered(noise)) / 10 ** (snr_db / 10))
+        audio = np.add(noise, sounds, out=noise)
+    if mics:
+        audio, snr_db = _record(scene, mics, audio, sounds, targets, power)
+        power = active_power(targets, rate)
     if math.isnan(scene.level_db):
         audio *= scene.amplitude
     else:
         peak = float(max(audio.max(), -audio.min()))
         audio *= min(10 ** (scene.level_db / 20) / math.sqrt(power), _PEAK / peak)
     dry = [h[2] for h, emitter in zip(heard, scene.emitters, strict=True) if emitter.is_target]
-    return Rendered(audio, response, dry)
+    return Rendered(audio, response, dry, snr_db)
+
+
+def _record(
+    scene: Scene,
+    mics: variety.Microphones,
+    audio: np.ndarray,
+    sounds: np.ndarray,
+    targets: np.ndarray,
+    power: float,
+) -> tuple[np.ndarray, float]:
+    """The recording of `audio`, and its SNR with the microphones' own noise and clipping counted.
+
+    `sounds` is the audio without noise, `targets` also without interferers, and `power` theirs.
+    """
+    snr_db, sensor_snr_db = scene.snr_db, mics.variation.sensor_snr_db
+    if sensor_snr_db < math.inf:
+        audio = audio + mics.hiss(audio.shape, power)
+        snr_db = round(-10 * math.log10(10 ** (-snr_db / 10) + 10 ** (-sensor_snr_db / 10)), 1)
+    audio = mics.filtered(audio)
+    limit = mics.limit(audio)
+    audio = audio.clip(-limit, limit)
+    if mics.variation.clipping_db and snr_db < math.inf:
+        sounds, targets = (mics.filtered(part).clip(-limit, limit) for part in (sounds, targets))
+        power = active_power(targets, scene.receiver.sample_rate)
+        if noise_power := _mean_power(audio - sounds):
+            snr_db = round(10 * math.log10(power / noise_power), 1)
+    return audio, snr_db
+
+
+def _mean_power(audio: np.ndarray) -> float:
+    return float(np.vecdot(audio, audio).mean()) / audio.shape[1]
 
 
 def _hear(scene: Scene, emitter: Emitter, slot: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

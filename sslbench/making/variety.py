@@ -50,7 +50,7 @@ def reshape_head(
     """
     if not (variation.head_db or variation.head_delay_s):
         return
-    rate, sides = receiver.sample_rate, _sides(receiver.channels)
+    rate, sides = receiver.sample_rate, receiver.sides[:, None]
     leftward = source_m[1] / np.linalg.norm(source_m)
     curves = _curves(key, receiver.channels + 1)
     # Ears differ little in the median plane, and the one in the head's shadow differs most.
@@ -63,26 +63,32 @@ def reshape_head(
     place += _filtered(direct, spectra - 1)[:, : place.shape[1]]
 
 
-def recorded(
-    audio: np.ndarray, power: float, variation: Variation, key: int, sample_rate: int
-) -> np.ndarray:
-    """`audio` (channel, sample), whose sound has `power`, through imperfect microphones."""
-    sides = _sides(len(audio))
-    if variation.sensor_snr_db < math.inf:
-        hiss = seeds.white(seeds.key(key, "hiss"), audio.size).reshape(audio.shape)
-        audio = audio + hiss * math.sqrt(power / 10 ** (variation.sensor_snr_db / 10))
-    gains_db = variation.ear_colour_db * _curves(key, len(audio)) + variation.ear_gain_db * sides
-    spectra = _minimum_phase(gains_db, sample_rate)
-    spectra *= _advance(sides * variation.ear_delay_s, sample_rate)
-    spectra /= np.hypot(1, (_frequencies(sample_rate) / variation.low_pass_hz) ** _LOW_PASS_ORDER)
-    audio = _filtered(audio, spectra)
-    limit = float(np.abs(audio).max()) / 10 ** (variation.clipping_db / 20)
-    return audio.clip(-limit, limit)
+class Microphones:
+    """One clip's imperfect microphones. Audio is shaped (channel, sample) throughout."""
 
+    def __init__(self, variation: Variation, receiver: Receiver, key: int) -> None:
+        self.variation, self.key = variation, key
+        rate, sides = receiver.sample_rate, receiver.sides[:, None]
+        gains_db = variation.ear_colour_db * _curves(key, receiver.channels)
+        gains_db = gains_db + variation.ear_gain_db * sides
+        low_pass = np.hypot(1, (_frequencies(rate) / variation.low_pass_hz) ** _LOW_PASS_ORDER)
+        delays = _advance(sides * variation.ear_delay_s, rate)
+        self._spectra = _minimum_phase(gains_db, rate) * delays / low_pass
+        self._ideal = bool((self._spectra == 1).all())
 
-def _sides(channels: int) -> np.ndarray:
-    """Each channel's share (channel, 1) of a difference in favour of the left: ½ and −½."""
-    return np.linspace(0.5, -0.5, channels)[:, None]
+    def filtered(self, audio: np.ndarray) -> np.ndarray:
+        """Audio through each microphone's response."""
+        return audio if self._ideal else _filtered(audio, self._spectra)
+
+    def hiss(self, shape: tuple[int, ...], power: float) -> np.ndarray:
+        """Their own white noise, `sensor_snr_db` below a sound whose filtered power is `power`."""
+        hiss = seeds.white(seeds.key(self.key, "hiss"), math.prod(shape)).reshape(shape)
+        power_gain = 1.0 if self._ideal else float(np.square(self.filtered(hiss)).mean())
+        return hiss * math.sqrt(power / power_gain / 10 ** (self.variation.sensor_snr_db / 10))
+
+    def limit(self, audio: np.ndarray) -> float:
+        """The magnitude at which they clip this filtered audio."""
+        return float(np.abs(audio).max()) / 10 ** (self.variation.clipping_db / 20)
 
 
 def _curves(key: int, count: int) -> np.ndarray:

@@ -6,14 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from sslbench import angles, limits
-from sslbench.recipe.fields import Range, as_list, extremes
-from sslbench.recipe.schema import Receiver, Recipe, Source
+from sslbench.recipe.fields import Bands, Range, as_list, extremes
+from sslbench.recipe.schema import Receiver, Recipe, Room, Source
 
 Problem = tuple[str, str]  # the top-level keys involved, separated by spaces, and the message
 
 _SPEED_OF_SOUND = 340.0  # a little slow, to be safe
 _HEARD_S = 0.002  # of direct sound in every clip, at least
 _FIT = 0.95  # of a room's diagonal, so that directions which fit are not too rare to draw
+_PARALLAX_DEG = 2.0  # between a label and the direction from an array that is off its origin
+_WIDEST_ARRAY_M = 5.0
+_T30_DB = 35.0  # the fall at which T30's fit ends
 
 
 def problems(recipe: Recipe) -> Iterator[Problem]:
@@ -21,6 +24,9 @@ def problems(recipe: Recipe) -> Iterator[Problem]:
     yield from _sizes(recipe)
     yield from _sources(recipe)
     yield from _fit(recipe)
+    yield from (("receiver source", text) for text in _microphones(recipe))
+    if recipe.room and recipe.room.rt60_s is not None:
+        yield from (("room source", text) for text in _reverberation(recipe.room, recipe.source))
     yield from _measured(recipe)
 
 
@@ -119,6 +125,70 @@ def _fit(recipe: Recipe) -> Iterator[Problem]:
                 "or room.wall_gap_m."
             ),
         )
+
+
+def _microphones(recipe: Recipe) -> Iterator[str]:
+    """Arrays of whose audio a label, which is a direction from the origin, would not be true."""
+    if not recipe.receiver.mics_m:
+        return
+    mics = np.array(recipe.receiver.mics_m)
+    centre = mics.mean(axis=0)
+    radius, off = np.linalg.norm(mics - centre, axis=1).max(), np.linalg.norm(centre)
+    # Measured rooms bring their own labels and distances.
+    nearest = math.inf if recipe.measured_rooms else extremes(recipe.source.distance_m)[0]
+    if 2 * radius > min(_WIDEST_ARRAY_M, max(nearest, 1.0)):
+        advice = "" if 2 * radius > _WIDEST_ARRAY_M else ", or raise source.distance_m above that"
+        yield (
+            f"receiver.mics_m: the array is {2 * radius:.3g} m across. If these are centimetres, "
+            f"give metres: mics_m = {_listed((mics - centre) / 100)}{advice}."
+        )
+    elif off > max(1.001 * radius, nearest * math.sin(math.radians(_PARALLAX_DEG))):
+        yield (
+            f"receiver.mics_m: the array's centre is {off:.3g} m from the origin, about which "
+            f"angles are measured. Give mics_m = {_listed(mics - centre)}; an array is placed in "
+            "a room with position_m."
+        )
+    if len(mics) > 1 and np.ptp(mics[:, :2], axis=0).max() < 0.001:
+        yield (
+            "receiver.mics_m: the microphones stand above one another, so every azimuth sounds "
+            "the same. x is front, y left and z up: a left and a right one are "
+            f"mics_m = {_listed(np.array([[0, radius, 0], [0, -radius, 0]]))}."
+        )
+    elif recipe.variety and not np.ptp(mics[:, 1]):
+        for key in ("ear_gain_db", "ear_delay_s"):
+            if extremes(getattr(recipe.variety, key)) != (0, 0):
+                yield f"variety.{key}: no microphone lies to the left of another. Remove it."
+
+
+def _listed(points_m: np.ndarray) -> list[list[float]]:
+    return (points_m.round(5) + 0.0).tolist()
+
+
+def _reverberation(room: Room, source: Source) -> Iterator[str]:
+    """An `rt60_s` that the responses cannot have, as they end too soon or hardly reverberate."""
+    from sslbench.acoustics import rooms
+
+    assert room.rt60_s is not None
+    smallest, largest = zip(*map(extremes, room.sides.values()), strict=True)
+    shortest_s, longest_s = extremes(room.rt60_s)
+    needed = math.ceil(rooms.reflections_per_s(smallest) * longest_s)
+    if room.max_order is not None and room.max_order < needed:
+        yield (
+            f"room.max_order: found {room.max_order}, which cuts off an rt60_s of {longest_s:g} "
+            f"s; that takes {needed} reflections. Remove max_order, or give absorption in place "
+            "of rt60_s."
+        )
+    rt60_s = longest_s if isinstance(room.rt60_s, Bands) else shortest_s
+    for distance_m in extremes(source.distance_m):
+        level_db = rooms.late_level_db(largest, rt60_s, distance_m)
+        if level_db < -_T30_DB:
+            yield (
+                f"room.rt60_s: found {rt60_s:g}, but in a room of "
+                f"{' by '.join(f'{side:g}' for side in largest)} m such a decay lies "
+                f"{-level_db:.0f} dB below the direct sound from {distance_m:g} m, and no T30 "
+                "shows it. Shrink the room, raise rt60_s, or give absorption in its place."
+            )
+            return
 
 
 def _measured(recipe: Recipe) -> Iterator[Problem]:

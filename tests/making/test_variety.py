@@ -2,10 +2,15 @@
 
 import numpy as np
 import pytest
+from scenes import PAIR, clips_for, write_sofa
 
+from sslbench import angles
 from sslbench.cues.correlation import itd_s
 from sslbench.errors import UserError
 from sslbench.making.build import plan_of
+from sslbench.making.revisions import audio_revisions
+from sslbench.recipe.loading import load_recipe
+from sslbench.sounds.activity import active_power
 
 RATE = 16_000
 RECIPE = """
@@ -100,3 +105,84 @@ def test_variety_is_part_of_the_fingerprint():
 def test_a_head_cannot_vary_while_it_moves():
     with pytest.raises(UserError, match="need a simulated head and no motion"):
         plan_of("tracking", ["variety.head_db=2"])
+
+
+@pytest.mark.parametrize(
+    "variety",
+    [
+        {"low_pass_hz": 1000},
+        {"ear_gain_db": -20},
+        {"ear_colour_db": 8, "colour_db": 6, "head_db": 5, "ear_delay_s": 2e-4},
+        {"sensor_snr_db": 10},
+        {"sensor_snr_db": 5, "low_pass_hz": 700},
+        {"clipping_db": 15},
+    ],
+    ids=" ".join,
+)
+@pytest.mark.parametrize("kind", ["speech", "clap"])
+def test_the_snr_label_is_true_of_the_recording(variety, kind):
+    keys = {"clip_s": 0.5, "source": {"azimuth_deg": 70, "amplitude": 1}}
+    noisy = clips_for(kind, 3, noise={"snr_db": 10}, variety=variety, **keys)
+    linear = variety | {"sensor_snr_db": np.inf, "clipping_db": 0}
+    clean = clips_for(kind, 3, noise={"snr_db": np.inf}, variety=linear, **keys)
+    for clip, (sound, _) in zip(noisy, clean, strict=True):
+        if "clipping_db" in variety:
+            sound = sound.clip(-np.abs(clip.audio).max(), np.abs(clip.audio).max())
+        snr_db = 10 * np.log10(active_power(sound, RATE) / np.square(clip.audio - sound).mean())
+        assert clip.labels["snr_db"] == pytest.approx(snr_db, abs=0.2)
+        if not variety.keys() & {"sensor_snr_db", "clipping_db"}:
+            assert clip.labels["snr_db"] == 10
+
+
+def test_an_interferers_ratio_holds_after_the_low_pass():
+    keys = {"source": {"amplitude": 1}, "variety": {"low_pass_hz": 600}, "clip_s": 0.5}
+    other = {"sounds": [{"kind": "noise"}]}
+    mixed, alone = (
+        clips_for("speech", 1, interferers=other | {"sir_db": sir_db}, **keys)[0].audio
+        for sir_db in (6, 60)
+    )
+    ratio = active_power(alone, RATE) / active_power(mixed - alone, RATE)
+    assert 10 * np.log10(ratio) == pytest.approx(6, abs=0.2)
+
+
+SQUARE = [[0.05, 0.05, 0], [-0.05, 0.05, 0], [-0.05, -0.05, 0], [0.05, -0.05, 0]]
+
+
+@pytest.mark.parametrize(
+    ("mics_m", "sides"),
+    [(SQUARE, [0.5, 0.5, -0.5, -0.5]), ([[0, -0.1, 0], [0, 0.1, 0], [0.1, 0, 0]], [-0.5, 0.5, 0])],
+)
+def test_ear_gain_and_delay_follow_each_microphones_side(clips, mics_m, sides):
+    array = f"receiver.mics_m={mics_m}"
+    plain = clips(array)[0]
+    changed = clips(array, "variety.ear_gain_db=6", "variety.ear_delay_s=250e-6")[0]
+    np.testing.assert_allclose(gain_db(changed, plain, 1000), np.multiply(sides, 6), atol=0.05)
+    np.testing.assert_equal(plain.argmax(axis=1) - changed.argmax(axis=1), np.multiply(sides, 4))
+
+
+def test_ear_gain_follows_the_sides_of_a_head_with_four_channels(clips, tmp_path):
+    azimuths, sides = np.arange(0, 360, 10), np.array([-1, 1, -1, 1])
+    taps = 20 - np.rint(5 * angles.direction(azimuths)[:, 1:2] * sides).astype(int)
+    positions = [[azimuth, 0, 1.5] for azimuth in azimuths]
+    path = write_sofa(tmp_path / "aids.sofa", np.eye(64)[taps], positions, RATE)
+    head = f"receiver.head={path}"
+    gains = gain_db(clips(head, "variety.ear_gain_db=6"), clips(head), 1000)[0]
+    np.testing.assert_allclose(gains, 3 * sides, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "revised"),
+    [
+        ({}, []),
+        ({"variety": {"colour_db": 3, "head_db": 2}}, []),
+        ({"variety.low_pass_hz": 1000, "noise": None}, []),
+        ({"variety.low_pass_hz": 1000}, ["variety.ratios"]),
+        ({"variety.ear_delay_s": 1e-5, "receiver.mics_m": PAIR, "noise": None}, []),
+        (
+            {"variety.ear_delay_s": 1e-5, "receiver.mics_m": SQUARE, "noise": None},
+            ["variety.sides"],
+        ),
+    ],
+)
+def test_only_recipes_whose_audio_was_revised_have_revisions(overrides, revised):
+    assert list(audio_revisions(load_recipe("front10", overrides))) == revised
