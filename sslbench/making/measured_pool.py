@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import xxhash
 
 from sslbench import angles
 from sslbench.dataset.manifest import Member
 from sslbench.errors import UserError, refuse
+from sslbench.making.leaving_out import LeftOut
 from sslbench.making.room_pool import deal_rooms
 from sslbench.recipe.fields import Range, as_list
 from sslbench.recipe.schema import Recipe
@@ -29,14 +31,14 @@ class MeasuredPool:
     held_out: bool
 
     def members(self, split: str) -> list[Member]:
-        rooms = [self.rooms[n] for n in sorted({room for room, _ in self.positions[split]})]
-        return [Member(what="rooms", name=room.name, identities=[room.identity]) for room in rooms]
+        numbers = sorted({room for room, _ in self.positions[split]})
+        return [_member(self.rooms[number]) for number in numbers]
 
     def azimuths_deg(self, split: str) -> np.ndarray:
         return np.array([self.rooms[room].azimuth_deg[n] for room, n in self.positions[split]])
 
 
-def gather_measured(recipe: Recipe, channels: int) -> MeasuredPool:
+def gather_measured(recipe: Recipe, channels: int, left_out: LeftOut) -> MeasuredPool:
     """Read the rooms, keep the responses that `source.azimuth_deg` asks for, and deal them out."""
     from sslbench.recordings.rooms import read_room
 
@@ -59,11 +61,20 @@ def gather_measured(recipe: Recipe, channels: int) -> MeasuredPool:
         rooms.append(room)
     refuse("Cannot use the recipe's measured rooms", problems)
     held_out = len(rooms) > 1 if recipe.hold_out is None else "rooms" in recipe.hold_out
-    dealt = deal_rooms(recipe, list(chosen), held_out)
+    dealt = deal_rooms(recipe, [_member(room) for room in rooms], held_out, left_out)
     positions = {
         split: [p for name in names for p in chosen[name]] for split, names in dealt.items()
     }
     return MeasuredPool(rooms, positions, held_out)
+
+
+def _member(room: RoomResponses) -> Member:
+    """Each response counts too, so that a room is known by a part, relabelled or ears swapped."""
+    identities = [room.identity]
+    for response in room.responses:
+        channels = sorted(np.trim_zeros(channel, "b").tobytes() for channel in response)
+        identities.append(xxhash.xxh3_64_hexdigest(b"".join(channels)))
+    return Member(what="rooms", name=room.name, identities=identities)
 
 
 def _asked_for(recipe: Recipe, room: RoomResponses) -> np.ndarray:

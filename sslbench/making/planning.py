@@ -1,13 +1,17 @@
 """From a recipe to its plan."""
 
 from collections.abc import Callable
+from itertools import combinations
 from typing import TypeVar
 
 import numpy as np
 
 from sslbench import angles
-from sslbench.dataset.manifest import Credit, Description
-from sslbench.errors import UserError
+from sslbench.dataset.manifest import Credit, Description, Member
+from sslbench.dataset.overlap import find_overlap, first_names
+from sslbench.dataset.reader import read_manifest
+from sslbench.errors import UserError, suggest
+from sslbench.making.leaving_out import LeftOut
 from sslbench.making.measured_pool import MeasuredPool, gather_measured
 from sslbench.making.plan import Plan
 from sslbench.making.receiver_pool import ReceiverPool, gather_receivers
@@ -16,8 +20,9 @@ from sslbench.making.simulation import Simulation
 from sslbench.making.sound_pool import gather_sounds
 from sslbench.recipe.checks import is_frontal
 from sslbench.recipe.fields import Range
-from sslbench.recipe.loading import AnyRecipe, in_folder
-from sslbench.recipe.schema import Recipe
+from sslbench.recipe.loading import AnyRecipe, built_in_recipes, in_folder, load_recipe
+from sslbench.recipe.schema import LeaveOut, Recipe
+from sslbench.sounds.finding import composed
 
 T = TypeVar("T")
 
@@ -33,11 +38,11 @@ def make_plan(recipe: AnyRecipe) -> Plan:
         from sslbench.recordings.download import fetch
 
         recipe = in_folder(recipe, fetch(recipe.download, recipe.credits))
-    problems = []
+    left_out, problems = _left_out(recipe.leave_out or LeaveOut()), []
 
     def attempt(gather: Callable[..., T], *more: object) -> T | None:
         try:
-            return gather(recipe, *more)
+            return gather(recipe, *more, left_out)
         except UserError as error:
             problems.append(str(error))
             return None
@@ -50,7 +55,51 @@ def make_plan(recipe: AnyRecipe) -> Plan:
     if problems or sounds is None or receivers is None:
         raise UserError("\n".join(problems))
     description = _describe(as_given, receivers, rooms, measured)
-    return Simulation(recipe, description, sounds, receivers, rooms, measured)
+    plan = Simulation(recipe, description, sounds, receivers, rooms, measured)
+    _check_members(plan, left_out)
+    return plan
+
+
+def _left_out(table: LeaveOut) -> LeftOut:
+    tested: list[Member] = []
+    for track in table.tracks:
+        if track not in (known := built_in_recipes()):
+            raise UserError(
+                f"leave_out.tracks: {track!r} is not one of {', '.join(known)}. A dataset's folder "
+                f"goes in leave_out.datasets.{suggest(track, known)}"
+            )
+        plan = make_plan(load_recipe(known[track]))
+        if "test" in plan.sizes:
+            tested += [m for m in plan.members("test") if m.what in plan.description.held_out]
+    for folder in table.datasets:
+        manifest = read_manifest(folder)
+        test = manifest.splits.get("test")
+        if test is None or test.members is None:
+            raise UserError(
+                f"leave_out.datasets: {folder} has no test split, or was stored by 0.1.0, which "
+                "recorded no groups. Make it again, or name its groups in leave_out.groups."
+            )
+        tested += [member for member in test.members if member.what in manifest.held_out]
+    return LeftOut(map(composed, table.groups), tested)
+
+
+def _check_members(plan: Simulation, left_out: LeftOut) -> None:
+    """Make sure that `held_out` and `leave_out` are true of what the scenes are drawn from."""
+    members = {split: plan.members(split) for split in plan.sizes}
+    for first, second in combinations(members, 2):
+        if found := find_overlap(members[first], members[second], plan.description.held_out):
+            raise UserError(
+                f"{first} and {second} would share {first_names(found.names)}, as "
+                f"{first_names([member.name for member in found.trained])}. Remove one of each."
+            )
+    training = members.get("train", []) + members.get("val", [])
+    if kept := [member.name for member in training if left_out.covers(member)]:
+        raise UserError(f"leave_out cannot take {first_names(kept)} out. Change the seed instead.")
+    if left_out.unknown:
+        raise UserError(
+            f"leave_out.groups: no group, room or head is called "
+            f"{first_names(sorted(left_out.unknown))}. Correct or remove the name."
+        )
 
 
 def _describe(

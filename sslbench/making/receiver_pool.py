@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from sslbench.acoustics.receivers import (
 )
 from sslbench.dataset.manifest import Credit, Member, ReceiverInfo
 from sslbench.errors import UserError, refuse
+from sslbench.making.leaving_out import LeftOut, without
 from sslbench.making.sampling import spread
 from sslbench.making.splitting import partition
 from sslbench.recipe.fields import BUILT_IN_HEADS, Range, as_list
@@ -69,12 +70,8 @@ class ReceiverPool:
             return open_array(self.recipe.receiver.mics_m, self.recipe.sample_rate)
         return prepare_head(self.head(name), self.recipe.sample_rate, scale)
 
-    def members(self, split: str) -> list[Member]:
-        return [
-            Member(what="heads", name=self.labels[name], identities=[self.head(name).identity])
-            for name in self.heads[split]
-            if name
-        ]
+    def member(self, name: str) -> Member:
+        return Member(what="heads", name=self.labels[name], identities=[self.head(name).identity])
 
     def typical(self) -> Receiver:
         """The known head at its middle size."""
@@ -127,7 +124,7 @@ def _head(recipe: Recipe, name: str) -> Head:
     )
 
 
-def gather_receivers(recipe: Recipe) -> ReceiverPool:
+def gather_receivers(recipe: Recipe, left_out: LeftOut) -> ReceiverPool:
     """Read and check the heads, and deal them into splits."""
     splits = recipe.splits.dealt
     by_identity: dict[str, str] = {}  # a copy under another name is the same head
@@ -143,11 +140,16 @@ def gather_receivers(recipe: Recipe) -> ReceiverPool:
         problems.append("The heads differ in their numbers of channels.")
     refuse("Cannot use the recipe's receiver", problems)
     several = len(by_identity) > 1 and len(splits) > 1
-    if not (several if recipe.hold_out is None else "heads" in recipe.hold_out):
-        return ReceiverPool(recipe, dict.fromkeys(splits, [*by_identity.values()] or [""]), False)
-    advice = 'Add heads, or share them with hold_out = ["sounds", "rooms"].'
-    dealt = partition(sorted(by_identity), splits, recipe.seed, what="heads", advice=advice)
-    return ReceiverPool(recipe, {s: [by_identity[i] for i in dealt[s]] for s in splits}, True)
+    held_out = several if recipe.hold_out is None else "heads" in recipe.hold_out
+    heads = dict.fromkeys(splits, [*by_identity.values()] or [""])
+    if held_out:
+        advice = 'Add heads, or share them with hold_out = ["sounds", "rooms"].'
+        dealt = partition(sorted(by_identity), splits, recipe.seed, what="heads", advice=advice)
+        heads = {split: [by_identity[identity] for identity in dealt[split]] for split in splits}
+    pool = ReceiverPool(recipe, heads, held_out)
+    simulated = [] if recipe.measured_rooms else by_identity.values()
+    gone = {name for name in simulated if left_out.covers(pool.member(name))}
+    return replace(pool, heads=without(heads, gone, "heads"))
 
 
 def _gaps(recipe: Recipe, name: str, head: Head) -> list[str]:

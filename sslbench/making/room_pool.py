@@ -10,11 +10,16 @@ import numpy as np
 from sslbench import limits, seeds
 from sslbench.acoustics import images, rooms
 from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS
-from sslbench.errors import refuse
-from sslbench.making.sampling import Sampler, shuffled_cycle
+from sslbench.dataset.manifest import Member
+from sslbench.errors import UserError, refuse
+from sslbench.making.leaving_out import LeftOut, without
+from sslbench.making.sampling import Sampler, all_values, count_values, shuffled_cycle
 from sslbench.making.splitting import partition
 from sslbench.recipe import schema
-from sslbench.recipe.fields import Bands, Range, as_list, extremes
+from sslbench.recipe.fields import Bands, Range, extremes
+
+_MOST_SIZES = 100_000
+Sizes = dict[str, list[tuple[float, ...]]]  # by split
 
 
 @dataclass(frozen=True)
@@ -24,14 +29,20 @@ class RoomPool:
     Attributes
     ----------
     shapes
-        If nothing about the room is a range: each split's sizes. Otherwise rooms are drawn.
+        Each split's sizes, where rooms are few enough to come twice. Otherwise all are new.
+    drawn
+        Whether rooms are drawn, as they are if anything about them is a range.
+    restricted
+        Whether drawn rooms keep to `shapes`, in place of the whole of their ranges.
     air : (band,)
     absorption : (axis, 2, band)
         Where materials or bands settle it for all rooms.
     """
 
     table: schema.Room
-    shapes: dict[str, list[tuple[float, ...]]] | None
+    shapes: Sizes | None
+    drawn: bool
+    restricted: bool
     held_out: bool
     bands_hz: tuple[float, ...]
     air: np.ndarray
@@ -43,12 +54,14 @@ class RoomPool:
         return self.table.absorption if self.table.rt60_s is None else self.table.rt60_s
 
     def factors(self, split: str) -> dict[str, object]:
-        sizes = {"shape": self.shapes[split]} if self.shapes else self.table.sides
+        sizes = (
+            {"shape": self.shapes[split]} if self.shapes and not self.drawn else self.table.sides
+        )
         return {"walls": self.walls, **sizes}
 
     def choose(self, sampler: Sampler) -> tuple[dict[str, np.ndarray], int | None]:
         """The columns `room`, `room_size_m` and `walls`, and how many rooms the split has."""
-        if self.shapes:
+        if self.shapes and not self.drawn:
             columns = {"room": sampler.levels["shape"], "room_size_m": sampler.value("shape")}
             return columns | {"walls": sampler.value("walls")}, len(self.shapes[sampler.split])
         # Lists are crossed with the clips' other lists, so each of their mixes has its own rooms.
@@ -62,17 +75,32 @@ class RoomPool:
             count = mixes * math.ceil(count / mixes)
             number = mixes * shuffled_cycle(sampler.key("room"), number, count // mixes) + mix
 
-        def draw(name: str) -> np.ndarray:
+        def uniform(name: str) -> np.ndarray:
             key = seeds.key(sampler.seed, self.held_out and sampler.split, "room", name)
-            return sampler.value(name, seeds.uniforms(key, number))
+            return seeds.uniforms(key, number)
 
-        size_m = np.stack([draw(name) for name in self.table.sides], axis=1)
+        def draw(name: str) -> np.ndarray:
+            return sampler.value(name, uniform(name))
+
+        if self.shapes and self.restricted:
+            own = self.shapes[sampler.split]
+            size_m = np.array([own[int(place)] for place in uniform("shape") * len(own)])
+        else:
+            size_m = np.stack([draw(name) for name in self.table.sides], axis=1)
         return {"room": number, "room_size_m": size_m, "walls": draw("walls")}, count
 
     def label(self, split: str, number: int) -> str:
-        if self.shapes:
+        if self.shapes and not self.drawn:
             return _name(self.shapes[split][number])
         return f"room-{split}-{number}" if self.held_out else f"room-{number}"
+
+    def members(self, seed: int, split: str) -> list[Member]:
+        """The split's sizes. Its rooms are one member where they are all new."""
+        if self.shapes:
+            return [_member(size_m) for size_m in self.shapes[split]]
+        name = f"rooms drawn for {split if self.held_out else 'all splits'}, seed {seed}"
+        identity = seeds.key(name, repr((self.table.sides, self.walls)))
+        return [Member(what="rooms", name=name, identities=[f"{identity:x}"])]
 
     def room(self, size_m: tuple[float, ...], walls: float) -> rooms.Room:
         """The room of this size, where `walls` is its one RT60 or absorption."""
@@ -105,11 +133,17 @@ def _name(size_m: tuple[float, ...]) -> str:
     return "x".join(f"{side:.10g}" for side in size_m) + "m"
 
 
+def _member(size_m: tuple[float, ...]) -> Member:
+    # A room of 4 by 5 m is one of 5 by 4 m, turned.
+    unturned = _name((*sorted(size_m[:2]), *size_m[2:]))
+    return Member(what="rooms", name=_name(size_m), identities=[unturned])
+
+
 def _by_band(bands: Bands, bands_hz: tuple[float, ...]) -> np.ndarray:
     return np.interp(np.log(bands_hz), np.log(bands.bands_hz), bands.values)
 
 
-def gather_rooms(recipe: schema.Recipe, table: schema.Room) -> RoomPool:
+def gather_rooms(recipe: schema.Recipe, table: schema.Room, left_out: LeftOut) -> RoomPool:
     """Settle the rooms' bands and materials, deal fixed rooms into splits, and check the limits."""
     given = next((q for q in (table.rt60_s, table.absorption) if isinstance(q, Bands)), None)
     with_air = bool(table.materials) if table.air_absorption is None else table.air_absorption
@@ -125,26 +159,54 @@ def gather_rooms(recipe: schema.Recipe, table: schema.Room) -> RoomPool:
         names = [getattr(table.materials, wall) or table.materials.walls for wall in rooms.WALLS]
         absorption = np.reshape([known[name] for name in names], (3, 2, -1))[: table.dimensions]
 
-    sizes, shapes = recipe.splits.sizes, None
-    held_out = "rooms" in (["rooms"] if recipe.hold_out is None else recipe.hold_out)
-    if not any(
-        isinstance(q, Range) for q in (*table.sides.values(), table.rt60_s, table.absorption)
-    ):
-        every = {_name(s): s for s in itertools.product(*map(as_list, table.sides.values()))}
-        held_out = held_out and (len(every) > 1 or recipe.hold_out is not None)
-        dealt = deal_rooms(recipe, list(every), held_out)
-        shapes = {split: [every[name] for name in dealt[split]] for split in sizes}
-    pool = RoomPool(table, shapes, held_out, bands_hz, air, absorption)
+    quantities = [*table.sides.values(), table.rt60_s, table.absorption]
+    ranges = [quantity for quantity in quantities if isinstance(quantity, Range)]
+    sizes = math.prod(map(count_values, table.sides.values()))
+    held_out = recipe.hold_out is None or "rooms" in recipe.hold_out
+    to_split = held_out and len(recipe.splits.dealt) > 1
+    shapes, restricted = None, False
+    if math.inf not in map(count_values, ranges):
+        if sizes <= _MOST_SIZES:
+            if to_split or not ranges:
+                held_out = held_out and (sizes > 1 or recipe.hold_out is not None)
+            shapes = _split_sizes(recipe, table, held_out, left_out)
+            restricted = to_split or any(len(own) < sizes for own in shapes.values())
+        elif to_split or not ranges:
+            raise UserError(
+                f"room: these steps and lists give {sizes:,} sizes, and at most {_MOST_SIZES:,} "
+                "can be split. Make one side a range without a step."
+            )
+    pool = RoomPool(table, shapes, bool(ranges), restricted, held_out, bands_hz, air, absorption)
     refuse("Cannot use the recipe's rooms", list(_past_limits(recipe, pool)))
     return pool
 
 
-def deal_rooms(recipe: schema.Recipe, names: list[str], held_out: bool) -> dict[str, list[str]]:
-    """The names of each split's rooms."""
+def _split_sizes(
+    recipe: schema.Recipe, table: schema.Room, held_out: bool, left_out: LeftOut
+) -> Sizes:
+    every = {_name(s): s for s in itertools.product(*map(all_values, table.sides.values()))}
+    dealt = deal_rooms(recipe, [_member(size_m) for size_m in every.values()], held_out, left_out)
+    return {split: [every[name] for name in names] for split, names in dealt.items()}
+
+
+def deal_rooms(
+    recipe: schema.Recipe, members: list[Member], held_out: bool, left_out: LeftOut
+) -> dict[str, list[str]]:
+    """The names of each split's rooms. Those with the same first identity are one room."""
+    twins: dict[str, list[str]] = {}
+    for member in members:
+        twins.setdefault(member.identities[0], []).append(member.name)
+    gone = {n for member in members if left_out.covers(member) for n in twins[member.identities[0]]}
     if not held_out:
-        return dict.fromkeys(recipe.splits.sizes, names)
+        every = [member.name for member in members]
+        return without(dict.fromkeys(recipe.splits.sizes, every), gone, "rooms")
+    names = {min(own): own for own in twins.values()}
     advice = 'Add rooms, or share them with hold_out = ["sounds"].'
-    return partition(names, recipe.splits.dealt, recipe.seed, what="rooms", advice=advice)
+    dealt = partition(list(names), recipe.splits.dealt, recipe.seed, what="rooms", advice=advice)
+    return {
+        split: sorted(name for room in own for name in names[room])
+        for split, own in without(dealt, gone, "rooms").items()
+    }
 
 
 def _past_limits(recipe: schema.Recipe, pool: RoomPool) -> Iterator[str]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from sslbench import seeds
-from sslbench.recipe.fields import Range
+from sslbench.recipe.fields import Range, as_list
 
 _LONGEST_PERIOD = 2**40
 
@@ -52,8 +52,23 @@ def spread(quantity: float | list[float] | Range, uniform: np.ndarray) -> np.nda
         return np.full(uniform.shape, float(quantity))
     if quantity.step is None:
         return quantity.min + (quantity.max - quantity.min) * uniform
-    count = math.floor((quantity.max - quantity.min) / quantity.step + 1e-9) + 1
+    count = count_values(quantity)
     return np.round(quantity.min + quantity.step * np.floor(uniform * count), 9)
+
+
+def count_values(quantity: float | list[float] | Range) -> float:
+    """How many values a quantity can take: infinitely many for a range without steps."""
+    if not isinstance(quantity, Range):
+        return len(as_list(quantity))
+    if quantity.step is None:
+        return 1 if quantity.min == quantity.max else math.inf
+    return math.floor((quantity.max - quantity.min) / quantity.step + 1e-9) + 1
+
+
+def all_values(quantity: float | list[float] | Range) -> list[float]:
+    """The values of a quantity that has finitely many."""
+    count = count_values(quantity)
+    return spread(quantity, (np.arange(count) + 0.5) / count).tolist()
 
 
 class Sampler:

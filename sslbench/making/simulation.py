@@ -21,10 +21,11 @@ from sslbench.making.placing import place
 from sslbench.making.plan import Clip
 from sslbench.making.receiver_pool import ReceiverPool
 from sslbench.making.render import render
+from sslbench.making.revisions import audio_revisions
 from sslbench.making.room_pool import RoomPool
 from sslbench.making.sampling import Sampler, spread
 from sslbench.making.scene import Emitter, MeasuredResponse, Scene
-from sslbench.making.sound_pool import Supply
+from sslbench.making.sound_pool import Supply, other_speakers
 from sslbench.making.variety import Variation
 from sslbench.recipe.fields import Range
 from sslbench.recipe.schema import Recipe
@@ -75,7 +76,9 @@ class Simulation:
         members = [m for supply in self.sounds for m in supply.members(self.recipe.seed, split)]
         if self.measured:  # the head is then part of the rooms' responses
             return members + self.measured.members(split)
-        return members + self.receivers.members(split)
+        if self.rooms:
+            members += self.rooms.members(self.recipe.seed, split)
+        return members + [self.receivers.member(n) for n in self.receivers.heads[split] if n]
 
     def clips(self, split: str, start: int, stop: int) -> Iterator[Clip]:
         for scene, labels in self.scenes(split, start, stop):
@@ -94,16 +97,20 @@ class Simulation:
         """All that decides a split's audio and scoring, with files named by what they hold."""
         files = {"__all__": {"files"}}
         aside: Any = dict.fromkeys(
-            ("name", "splits", "credits", "download", "measured_rooms"), True
+            ("name", "splits", "credits", "download", "measured_rooms", "leave_out"), True
         )
         aside |= {"sounds": files, "interferers": {"sounds": files}, "receiver": {"head"}}
         heads = self.receivers.heads[split]
         settings = self.recipe.model_dump(mode="json", exclude_defaults=True, exclude=aside)
+        settings["revisions"] = audio_revisions(self.recipe)
+        rooms, shapes = self.rooms, None
+        if rooms and rooms.shapes and (rooms.restricted or not rooms.drawn):
+            shapes = rooms.shapes[split]
         return {key: value for key, value in settings.items() if value != {}} | {
             "version": AUDIO_VERSION,
             "heads": [self.receivers.head(name).identity for name in heads if name],
             "corpora": [(s.corpus.identity, s.groups[split]) for s in self.sounds if s.corpus],
-            "shapes": self.rooms and self.rooms.shapes and self.rooms.shapes[split],
+            "shapes": shapes,
             "measured": self.measured
             and [(self.measured.rooms[r].identity, n) for r, n in self.measured.positions[split]],
         }
@@ -195,7 +202,9 @@ class Simulation:
             slots.append((present, sound, group, frequency_hz, ratio_db, onset_s, arrival_s))
         names = ("present", "sound", "group", "frequency_hz", "ratio_db", "onset_s", "arrival_s")
         by_name = zip(names, zip(*slots, strict=True), strict=True)
-        return {name: np.stack(values, axis=1) for name, values in by_name}
+        columns = {name: np.stack(values, axis=1) for name, values in by_name}
+        chosen = columns["sound"], columns["group"], columns["present"]
+        return columns | {"group": other_speakers(self.sounds, sampler.split, *chosen)}
 
     def _scene(self, split: str, row: dict[str, Any]) -> Scene:
         recipe, source = self.recipe, self.recipe.source

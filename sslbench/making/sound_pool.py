@@ -2,27 +2,26 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from sslbench import seeds
 from sslbench.dataset.manifest import Member
+from sslbench.dataset.overlap import first_names
 from sslbench.errors import UserError, refuse
+from sslbench.making.leaving_out import LeftOut, without
 from sslbench.making.sampling import Sampler, shuffled_cycle
 from sslbench.making.splitting import partition
 from sslbench.recipe.schema import Recipe, Sounds
-from sslbench.sounds.audio import SUFFIXES
 from sslbench.sounds.corpus import Corpus, find_sounds
-from sslbench.sounds.finding import suffix
 from sslbench.sounds.synthetic import generate
 
 log = logging.getLogger(__name__)
 
-_FIRST_WORD = re.compile(r"^([^-_ ]+)[-_ ]")
+_GROUPED_BY = {"folder": "one a folder", "file": "one a file"}
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,15 @@ class Supply:
         if not self.corpus:
             return group
         step = 1 + seeds.keys(key + 1, sampler.index) % max(1, (count - 1) // 3)
-        return (group + slot * step) % count  # further sources are other speakers
+        return (group + slot * step) % count
+
+    @cached_property
+    def speakers(self) -> dict[str, np.ndarray]:
+        """A number for each group of each split: the same for one speaker in any table."""
+        return {
+            split: np.array([seeds.key(label) for label, _ in groups])
+            for split, groups in self.groups.items()
+        }
 
     def label(self, split: str, group: int) -> str:
         return self.groups[split][group][0] if self.corpus else f"{self.table.kind}-{split}-{group}"
@@ -69,11 +76,7 @@ class Supply:
             name = f"built-in {self.table.kind} of {split}, seed {seed}"
             identity = f"{seeds.key(self.table.kind, split, seed):x}"
             return [Member(what="sounds", name=name, identities=[identity], unit="built-in voice")]
-        unit = self.table.group_by if self.table.group_by in ("folder", "file") else "name"
-        return [
-            Member(what="sounds", name=name, identities=self.corpus.identities(name), unit=unit)
-            for _, name in self.groups[split]
-        ]
+        return [_member(self.table, self.corpus, name) for _, name in self.groups[split]]
 
     def sound(
         self, recipe: Recipe, split: str, group: int, slot: int, key: int, frequency_hz: float
@@ -97,7 +100,43 @@ def _cut(whole: Callable[[int, int], np.ndarray], most: int, before: int, after:
     return sound
 
 
-def gather_sounds(recipe: Recipe) -> list[Supply]:
+def _member(table: Sounds, corpus: Corpus, group: str) -> Member:
+    unit = table.group_by if table.group_by in _GROUPED_BY else "name"
+    return Member(what="sounds", name=group, identities=corpus.identities(group), unit=unit)
+
+
+def other_speakers(
+    supplies: list[Supply], split: str, sound: np.ndarray, group: np.ndarray, present: np.ndarray
+) -> np.ndarray:
+    """`group`, moved on to the next group wherever a clip would mix a speaker with themself.
+
+    The arrays are shaped (clip, source), and `sound` counts `supplies`. Built-in voices are new
+    for each source anyway.
+    """
+    group, speaker = group.copy(), np.full(group.shape, -1)
+    for slot in range(group.shape[1]):
+        for number, supply in enumerate(supplies):
+            if not supply.corpus:
+                continue
+            speakers = supply.speakers[split]
+            rows = np.flatnonzero(present[:, slot] & (sound[:, slot] == number))
+            for _ in speakers:
+                speaker[rows, slot] = speakers[group[rows, slot]]
+                rows = rows[(speaker[rows, :slot] == speaker[rows, slot, None]).any(axis=1)]
+                if len(rows) == 0:
+                    break
+                group[rows, slot] = (group[rows, slot] + 1) % len(speakers)
+            else:
+                removal = f", or remove the split with --set splits.{split}=none"
+                raise UserError(
+                    f"Too few speakers or pieces of {supply.table.kind!r}: {split} has "
+                    f"{len(set(speakers.tolist()))}, so a clip of several sources would mix one "
+                    f"with itself. Add more{removal if split == 'val' else ''}."
+                )
+    return group
+
+
+def gather_sounds(recipe: Recipe, left_out: LeftOut) -> list[Supply]:
     """The targets' sounds and then the interferers', with the files' groups dealt into splits."""
     tables = recipe.sounds + (recipe.interferers.sounds if recipe.interferers else [])
     splits, corpora, problems = recipe.splits.dealt, {}, []
@@ -105,60 +144,94 @@ def gather_sounds(recipe: Recipe) -> list[Supply]:
         try:
             if table.files:
                 corpora[place] = find_sounds(table.files, table.group_by)
-                if len(splits) > 1 and table.group_by == "folder":
-                    problems += _side_by_side(table.kind, corpora[place])
+                if len(splits) > 1:
+                    _refuse_loose(table.kind, corpora[place].loose)
         except UserError as error:
             problems.append(str(error))
+            corpora.pop(place, None)
     labels = _shared_labels(corpora)
-    taken: dict[str, str] = {}
-    supplies = []
-    for place, table in enumerate(tables):
-        label_of = labels.get(place, {})
+    split_of: dict[str, str] = {}
+    for place, label_of in labels.items():
+        own = sorted(set(label_of.values()))
         try:
             dealt = partition(
-                sorted(set(label_of.values())),
-                splits if label_of else [],
+                own,
+                splits,
                 recipe.seed,
-                taken=taken,
-                what=f"speakers or pieces of {table.kind!r}",
-                advice="Add more, let files name the folder that holds one folder a speaker, or "
-                'set group_by = "file" under [[sounds]] if its files have nothing in common.',
+                taken=split_of,
+                what=f"speakers or pieces of {tables[place].kind!r}",
+                advice="Add more, let files name the folder that holds one folder a speaker, "
+                'set group_by = "file" under [[sounds]] if its files have nothing in common, or '
+                "remove a split, as with --set splits.val=none.",
             )
         except UserError as error:
             problems.append(str(error))
             continue
-        taken |= {label: split for split, members in dealt.items() for label in members}
-        groups = {
-            split: [(label, name) for name, label in label_of.items() if taken[label] == split]
-            for split in dealt
-        }
-        if len(dealt) > 1:
-            shares = ", ".join(f"{split} {len(dealt[split])}" for split in splits)
-            log.info("%s: groups such as %r are dealt: %s.", table.kind, min(label_of), shares)
-        supplies.append(Supply(table, corpora.get(place), groups))
+        split_of |= dict.fromkeys(own, "unused") | _split_of(dealt)
     refuse("Cannot use the recipe's sounds", problems)
+
+    if left_out:
+        gone = {
+            label
+            for place, label_of in labels.items()
+            for name, label in label_of.items()
+            if left_out.covers(_member(tables[place], corpora[place], name))
+        }
+        for place, label_of in labels.items():
+            own = sorted(set(label_of.values()))
+            dealt = {split: [g for g in own if split_of[g] == split] for split in splits}
+            kept = without(dealt, gone, f"speakers or pieces of {tables[place].kind!r}")
+            split_of |= dict.fromkeys(own, "unused") | _split_of(kept)
+
+    supplies = []
+    for place, table in enumerate(tables):
+        pairs = [(label, name) for name, label in labels.get(place, {}).items()]
+        groups = {split: [p for p in pairs if split_of[p[0]] == split] for split in splits}
+        if pairs:
+            _report(table, [name for _, name in pairs], groups)
+        supplies.append(Supply(table, corpora.get(place), groups))
     return supplies
 
 
-def _side_by_side(kind: str, corpus: Corpus) -> list[str]:
-    """The problem, if files that would each be a group are named like several speakers' takes."""
-    loose = [group for group in corpus.groups if suffix(group) in SUFFIXES]
-    words = Counter(found[1] for name in loose if (found := _FIRST_WORD.match(name)))
-    shared = [word for word, count in words.items() if count > 1]
-    if len(shared) < 2 or 2 * sum(words[word] for word in shared) <= len(loose):
-        return []
-    return [
-        f"The files of {kind!r} lie in one folder, and many begin alike ({shared[0]!r}, "
-        f"{shared[1]!r}), so one speaker could be in two splits. Say what a group is under "
-        f"[[sounds]]: group_by = '{_FIRST_WORD.pattern}' for that first word, another regular "
-        'expression, or "file" if the files have nothing in common.'
-    ]
+def _split_of(dealt: dict[str, list[str]]) -> dict[str, str]:
+    return {label: split for split, labels in dealt.items() for label in labels}
+
+
+def _report(table: Sounds, names: list[str], groups: dict[str, list[tuple[str, str]]]) -> None:
+    """Show the groups, as only the user can tell whether they are speakers or, say, words."""
+    counts = {split: len(own) for split, own in groups.items()}
+    if unused := len(names) - sum(counts.values()):
+        counts["unused"] = unused
+    log.info(
+        "%s: %d groups, %s (%s): %s.",
+        table.kind,
+        len(names),
+        _GROUPED_BY.get(table.group_by, f"by {table.group_by}"),
+        first_names(names),
+        ", ".join(f"{split} {count}" for split, count in counts.items()),
+    )
+
+
+def _refuse_loose(kind: str, loose: tuple[str, ...]) -> None:
+    """Nothing tells whose these files are, so the user is asked, and shown what each way gives."""
+    if not loose:
+        return
+    expression = r"^([^-_ ]+)[-_ ]" if re.search("[-_ ]", loose[0]) else "^(..)"  # an example
+    matches = sorted({found[1] for name in loose if (found := re.search(expression, name))})
+    raise UserError(
+        f"Files of {kind!r} lie in no speaker's folder, so one speaker could be in two splits. "
+        "Say what a group is under [[sounds]], with a line such as:\n"
+        f"      group_by = '{expression}'  # or your own regular expression; this one makes "
+        f"{len(matches):,}: {first_names(matches)}\n"
+        f'      group_by = "file"  # if they have nothing in common; it makes {len(loose):,}: '
+        f"{first_names(loose)}"
+    )
 
 
 def _shared_labels(corpora: dict[int, Corpus]) -> dict[int, dict[str, str]]:
     """A label for each group of each corpus: one for all that share a name, folder or file."""
     leader: dict[str, str] = {}
-    owner: dict[str | int, str] = {}
+    owner: dict[str, str] = {}
 
     def find(name: str) -> str:
         while leader.get(name, name) != name:
@@ -167,7 +240,7 @@ def _shared_labels(corpora: dict[int, Corpus]) -> dict[int, dict[str, str]]:
 
     for corpus in corpora.values() if len(corpora) > 1 else ():
         for name in corpus.groups:
-            for mark in corpus.marks(name):
-                first, second = sorted([find(owner.setdefault(mark, name)), find(name)])
+            for identity in corpus.identities(name):
+                first, second = sorted([find(owner.setdefault(identity, name)), find(name)])
                 leader[second] = first
     return {place: {g: find(g) for g in corpus.groups} for place, corpus in corpora.items()}

@@ -301,6 +301,15 @@ class Variety(Table):
     clipping_db: Annotated[Quantity, within(0, 40)] = 0.0
 
 
+class LeaveOut(Table):
+    """What train and val must not hold."""
+
+    groups: Annotated[list[str], OneOrMore] = Field(default_factory=list)  # also rooms and heads
+    # All that these hold out in their test splits: built-in recipes, and datasets' folders.
+    tracks: Annotated[list[str], OneOrMore] = Field(default_factory=list)
+    datasets: Annotated[list[RecipePath], OneOrMore] = Field(default_factory=list)
+
+
 class Recipe(Table):
     """A dataset of sounds played in free field, in simulated rooms or in measured ones."""
 
@@ -313,6 +322,7 @@ class Recipe(Table):
     frame_s: Annotated[Number, Field(ge=0.01, le=10)] = 0.1
     field_of_view: FieldOfView | None = None
     hold_out: Annotated[list[Literal["sounds", "rooms", "heads"]], OneOrMore] | None = None
+    leave_out: LeaveOut | None = None
     splits: Splits
     sounds: Annotated[list[Sounds], Field(min_length=1)]
     receiver: Receiver = Receiver()

@@ -5,7 +5,7 @@ import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -16,13 +16,13 @@ import xxhash
 from sslbench import seeds
 from sslbench.errors import UserError, refuse
 from sslbench.sounds import audio, excerpts
+from sslbench.sounds.digests import digest, remembered_digests
 from sslbench.sounds.finding import composed, match, suffix
 
 log = logging.getLogger(__name__)
 
 SMALL_FILES, SMALL_BYTES = 2_000, 2**26  # a corpus within both is decoded when it is planned
 
-_SAMPLED_BYTES = 1024  # read at three places in each file of a large corpus
 _MOST_NAMED = 50
 
 
@@ -38,11 +38,14 @@ class Corpus:
         For each group, where it is on this machine: equal for two corpora that share the group.
     identity
         A hash of the groups and of their files' names and bytes, the same on every machine.
+    loose
+        With `group_by` "folder": the files that lie in no folder, so that each is a group.
     """
 
     groups: tuple[str, ...]
     group_ids: tuple[str, ...] = field(repr=False)
     identity: str
+    loose: tuple[str, ...] = field(repr=False)
     _base: str = field(repr=False)
     _members: tuple[str, ...] = field(repr=False)  # a group's paths after the base, joined by NUL
     _digests: tuple[bytes, ...] = field(repr=False)  # 8 bytes for each of a group's files
@@ -53,18 +56,15 @@ class Corpus:
         names = dict.fromkeys(name for members in self._members for name in members.split("\0"))
         return [Path(self._base + name) for name in names]
 
-    def marks(self, group: str) -> set[str | int]:
-        """The group's id and its files' hashes.
+    def identities(self, group: str) -> list[str]:
+        """Short hashes of the group's files and, last, of where it is on this machine.
 
-        Groups of two corpora that have a mark in common belong in one split, even if the corpora
-        are grouped differently or one holds copies of the other's files.
+        Groups that have one in common are one speaker or piece, though their corpora be grouped
+        differently, hold copies under other names, or take different files from one folder.
         """
         index = self._index(group)
-        return {self.group_ids[index], *np.frombuffer(self._digests[index], "<u8").tolist()}
-
-    def identities(self, group: str) -> list[str]:
-        """Short hashes of the group's files."""
-        digests = self._digests[self._index(group)]
+        place = xxhash.xxh3_64_digest(os.fsencode(self.group_ids[index]))
+        digests = self._digests[index] + place
         return [digests[start : start + 6].hex() for start in range(0, len(digests), 8)]
 
     def excerpt(
@@ -92,6 +92,7 @@ class _File(NamedTuple):
     name: str  # below its pattern's root
     path: str
     group_id: str
+    loose: bool
 
 
 def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "folder") -> Corpus:
@@ -110,12 +111,7 @@ def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "fol
         raise UserError("The list of sound files is empty; expected a pattern, folder or file.")
     found, problems = _gather(patterns, group_by)
     paths = list(dict.fromkeys(file.path for file in found))
-    sizes, digests = {}, {}
-    for path in paths:
-        try:
-            sizes[path], digests[path] = _sample(path)
-        except OSError:
-            sizes[path] = 0
+    sizes = {path: _size(path) for path in paths}
     small = len(paths) <= SMALL_FILES and sum(sizes.values()) <= SMALL_BYTES
     for path in paths:
         try:
@@ -131,6 +127,7 @@ def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "fol
         problems[_MOST_NAMED:] = [f"and {len(problems) - _MOST_NAMED:,} more."]
     refuse(f"Some sounds in {', '.join(map(str, patterns))} cannot be used", problems)
 
+    digests = {path: digest(path) for path in paths} if small else remembered_digests(paths)
     leaders = _merge_copies(found, digests)
     groups: dict[str, list[_File]] = defaultdict(list)
     # The digest settles the order of namesakes from different roots, wherever those are.
@@ -140,12 +137,13 @@ def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "fol
     for group, members in groups.items():
         for file in members:
             identity.update(f"{group}\0{file.name}\0".encode(errors="surrogateescape"))
-            identity.update(_digest(file.path) if small else digests[file.path])
+            identity.update(digests[file.path])
     base = os.path.commonprefix(paths)  # noqa: RUF071 (only shortens the strings)
     return Corpus(
         tuple(groups),
         tuple(members[0].group_id for members in groups.values()),
         identity.hexdigest(),
+        tuple(file.name for file in found if file.loose),
         base,
         tuple("\0".join(f.path[len(base) :] for f in members) for members in groups.values()),
         tuple(b"".join(digests[f.path] for f in members) for members in groups.values()),
@@ -185,7 +183,8 @@ def _gather(patterns: Sequence[str | Path], group_by: str) -> tuple[list[_File],
                     place = os.path.join(real, head)  # noqa: PTH118 (pathlib is 10 times slower)
                     places[head] = os.path.realpath(place) if os.path.islink(place) else place  # noqa: PTH114
                 group, place = composed(head), places[head]
-            found.append(_File(group, name, top + stored, place))
+            loose = group_by == "folder" and not several and "/" not in name
+            found.append(_File(group, name, top + stored, place, loose))
     return list(dict.fromkeys(found)), problems
 
 
@@ -204,26 +203,15 @@ def _expression(group_by: str) -> re.Pattern[str]:
     )
 
 
-def _sample(path: str) -> tuple[int, bytes]:
-    """A file's size, and a hash of that and of a little of its content."""
-    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
-        size = file.seek(0, os.SEEK_END)
-        digest = xxhash.xxh3_64(seed=size)
-        for place in (0, size // 8, size // 2):
-            file.seek(place)
-            digest.update(file.read(_SAMPLED_BYTES))
-    return size, digest.digest()
+def _size(path: str) -> int:
+    """0 for a file that cannot be read, which `audio.probe` then names."""
+    try:
+        return os.stat(path).st_size if os.access(path, os.R_OK) else 0  # noqa: PTH116
+    except OSError:
+        return 0
 
 
-def _digest(path: str) -> bytes:
-    digest = xxhash.xxh3_64()
-    with Path(path).open("rb", buffering=0) as file:
-        while chunk := file.read(2**20):
-            digest.update(chunk)
-    return digest.digest()
-
-
-def _merge_copies(found: list[_File], samples: dict[str, bytes]) -> dict[str, str]:
+def _merge_copies(found: list[_File], digests: dict[str, bytes]) -> dict[str, str]:
     """For each group, the first by name of all those that identical files tie it to."""
     leaders = {file.group: file.group for file in found}
 
@@ -233,11 +221,13 @@ def _merge_copies(found: list[_File], samples: dict[str, bytes]) -> dict[str, st
         return group
 
     examples = []
-    for alike in _shared(found, (samples[file.path] for file in found)):
-        for copies in _shared(alike, (_digest(file.path) for file in alike)):
-            examples.append(f"{copies[0].name} and {copies[-1].name}")
-            tied = {leader(file.group) for file in copies}
-            leaders.update(dict.fromkeys(tied, min(tied)))
+    first_with: dict[bytes, _File] = {}
+    for file in found:
+        first = first_with.setdefault(digests[file.path], file)
+        if first.group != file.group:
+            examples.append(f"{first.name} and {file.name}")
+            tied = leader(first.group), leader(file.group)
+            leaders[max(tied)] = min(tied)
     if examples:
         log.warning(
             "Groups that hold identical files count as one (copies found: %d, such as %s)",
@@ -245,11 +235,3 @@ def _merge_copies(found: list[_File], samples: dict[str, bytes]) -> dict[str, st
             examples[0],
         )
     return {group: leader(group) for group in leaders}
-
-
-def _shared(found: list[_File], digests: Iterable[bytes]) -> list[list[_File]]:
-    """The sets of files that have one digest and lie in more than one group."""
-    sets = defaultdict(list)
-    for file, digest in zip(found, digests, strict=True):
-        sets[digest].append(file)
-    return [files for files in sets.values() if any(f.group != files[0].group for f in files)]

@@ -48,7 +48,7 @@ class _Source:
         return np.array(self.samples[:, start:stop], order="C")
 
 
-_sources: OrderedDict[tuple[Path, int, int], _Source] = OrderedDict()
+_sources: OrderedDict[tuple[Path, int, int, int], _Source] = OrderedDict()
 _held = {"memory": 0, "disk": 0}
 _lock = threading.Lock()
 
@@ -208,7 +208,7 @@ def _source(path: Path) -> _Source:
     if not path.is_file():
         audio.probe(path)  # names the missing file
     status = path.stat()
-    key = (path, status.st_size, status.st_mtime_ns)
+    key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     with _lock:
         if key in _sources:
             _sources.move_to_end(key)

@@ -181,18 +181,6 @@ def test_a_test_split_alone_keeps_its_head():
     assert part.description.receiver == whole.description.receiver
 
 
-def test_speakers_side_by_side_are_not_dealt_file_by_file(corpus):
-    folder = corpus(*(f"p{speaker}_{take}.wav" for speaker in range(3) for take in range(3)))
-    sounds = {"kind": "talk", "files": str(folder)}
-    with pytest.raises(UserError, match="one speaker could be in two splits") as refusal:
-        plan_for(splits=SPLITS, sounds=[sounds])
-    advised = re.search("group_by = '(.*?)'", str(refusal.value))[1]
-    plan = plan_for(splits=SPLITS, sounds=[sounds | {"group_by": advised}])
-    assert sorted(g for s in SPLITS for g in set(planned(plan, s)["group"])) == ["p0", "p1", "p2"]
-    assert plan_for(splits=SPLITS, sounds=[sounds | {"group_by": "file"}]).sizes == SPLITS
-    assert plan_for(splits={"test": 9}, sounds=[sounds]).sizes == {"test": 9}
-
-
 def test_too_few_groups_heads_and_rooms_are_refused_together(corpus):
     with pytest.raises(UserError) as refusal:
         plan_for(

@@ -7,8 +7,10 @@ import soundfile
 
 from sslbench import seeds
 from sslbench.errors import UserError
-from sslbench.sounds import corpus
+from sslbench.sounds import corpus, digests
 from sslbench.sounds.corpus import find_sounds
+from sslbench.sounds.finding import find_files
+import os
 
 
 def lay_out(root, *names):
@@ -112,12 +114,51 @@ def test_copies_tie_their_groups_together(tmp_path, any_size, caplog):
     assert "identical files" in caplog.text
 
 
-def test_marks_show_what_two_corpora_share(tmp_path):
+def test_identities_show_what_two_corpora_share(tmp_path):
     lay_out(tmp_path, "x/a/1.wav", "x/b/2.wav", "y/3.wav")
     shutil.copy(tmp_path / "x/a/1.wav", tmp_path / "y/copy.wav")
     x, y = find_sounds(tmp_path / "x"), find_sounds(tmp_path / "y")
-    shared = [(g, h) for g in x.groups for h in y.groups if x.marks(g) & y.marks(h)]
+    shared = [
+        (g, h) for g in x.groups for h in y.groups if {*x.identities(g)} & {*y.identities(h)}
+    ]
     assert shared == [("a", "copy.wav")]
+
+
+@pytest.mark.parametrize("place", [0.3, 0.95])
+@pytest.mark.parametrize("settled_ns", [-(10**12), 10**12])
+def test_every_byte_of_a_large_corpus_counts(tmp_path, monkeypatch, place, settled_ns):
+    monkeypatch.setattr(corpus, "SMALL_BYTES", 0)
+    monkeypatch.setattr(digests, "SETTLED_NS", settled_ns)
+    path = lay_out(tmp_path / "c", "a/1.wav", "b/2.wav") / "a/1.wav"
+    before, status = find_sounds(tmp_path / "c").identity, path.stat()
+    data = bytearray(path.read_bytes())
+    data[int(place * len(data))] ^= 1
+    while path.stat().st_ctime_ns == status.st_ctime_ns:  # as `cp -p` leaves it
+        path.write_bytes(data)
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert find_sounds(tmp_path / "c").identity != before
+
+
+def test_a_large_corpus_is_read_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(corpus, "SMALL_BYTES", 0)
+    monkeypatch.setattr(digests, "SETTLED_NS", -(10**12))
+    first = find_sounds(lay_out(tmp_path / "c", "a/1.wav", "b/2.wav"))
+    monkeypatch.delattr(digests, "digest")
+    assert find_sounds(tmp_path / "c") == first
+
+
+def test_files_of_any_kind_are_named_in_one_way(tmp_path):
+    for name in ("b.sofa", "a.SOFA", "more/c.sofa", "._a.sofa", "notes.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+
+    def found(named):
+        return [path.name for path in find_files(named, {".sofa"}, "SOFA")]
+
+    assert found(tmp_path) == ["a.SOFA", "b.sofa", "c.sofa"]
+    assert found([tmp_path / "b.sofa", f"{tmp_path}/*.sofa"]) == ["b.sofa", "a.SOFA"]
+    with pytest.raises(UserError, match="No SOFA file matches"):
+        found(tmp_path / "n*")
 
 
 def test_a_corpus_is_the_same_wherever_and_however_its_names_are_stored(tmp_path, any_size):
