@@ -1,5 +1,4 @@
 import pickle
-import re
 import shutil
 from collections import Counter
 
@@ -27,18 +26,6 @@ def shared(plan, column):
     """The values of a column that are in more than one split."""
     seen = Counter(v for split in plan.sizes for v in set(planned(plan, split)[column].tolist()))
     return {value for value, splits in seen.items() if splits > 1}
-
-
-@pytest.fixture
-def corpus(tmp_path):
-    def write(*names):
-        for name in names:
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            noise = np.random.default_rng(list(name.encode())).normal(0, 0.1, 4000)
-            soundfile.write(tmp_path / name, noise, 16_000)
-        return tmp_path
-
-    return write
 
 
 @given(st.lists(st.integers(1, 7), min_size=1, max_size=4), st.integers(1, 400), st.integers(0, 99))

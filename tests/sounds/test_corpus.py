@@ -1,3 +1,4 @@
+import os
 import pickle
 import shutil
 
@@ -10,7 +11,6 @@ from sslbench.errors import UserError
 from sslbench.sounds import corpus, digests
 from sslbench.sounds.corpus import find_sounds
 from sslbench.sounds.finding import find_files
-import os
 
 
 def lay_out(root, *names):
@@ -118,9 +118,7 @@ def test_identities_show_what_two_corpora_share(tmp_path):
     lay_out(tmp_path, "x/a/1.wav", "x/b/2.wav", "y/3.wav")
     shutil.copy(tmp_path / "x/a/1.wav", tmp_path / "y/copy.wav")
     x, y = find_sounds(tmp_path / "x"), find_sounds(tmp_path / "y")
-    shared = [
-        (g, h) for g in x.groups for h in y.groups if {*x.identities(g)} & {*y.identities(h)}
-    ]
+    shared = [(g, h) for g in x.groups for h in y.groups if {*x.identities(g)} & {*y.identities(h)}]
     assert shared == [("a", "copy.wav")]
 
 
