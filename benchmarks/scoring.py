@@ -1,4 +1,4 @@
-"""How fast models are scored: the harness against plain h5py, the baselines, a million clips."""
+"""How fast models are scored: the harness against h5py, baselines, checksums, a million clips."""
 
 import tempfile
 import time
@@ -6,13 +6,17 @@ import tracemalloc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import h5py
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from sslbench import seeds, tables
+from sslbench.dataset import reader
+from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import read_manifest
+from sslbench.dataset.shards import Contents, read_shard
 from sslbench.evaluation import evaluate
 from sslbench.making.build import make_dataset
 from sslbench.scoring.scores import score
@@ -35,6 +39,30 @@ def read_plainly(folder: Path) -> None:
             shard["audio"][:]
 
 
+def checksum_cost(runs: int = 7) -> str:
+    """Time ``evaluate srp-phat`` with and without the check, by turns."""
+
+    def read_unchecked(path: Path, description: Description, check: bool) -> Contents:
+        return read_shard(path, description, check=False)
+
+    def seconds() -> float:
+        with patch.dict(reader._intact, clear=True):  # as in a new process
+            return best_seconds(partial(evaluate, "srp-phat", "front10"), 1)
+
+    seconds()  # fills the cache
+    time.sleep(2)  # a check of a shard that has just been made is not remembered
+    checked_s, unchecked_s = [], []
+    for _ in range(runs):
+        checked_s.append(seconds())
+        with patch.object(reader, "read_shard", read_unchecked):
+            unchecked_s.append(seconds())
+    checked, plain = min(checked_s), min(unchecked_s)
+    return (
+        f"evaluate srp-phat on front10, without Python's start: {checked:.3f} s, and {plain:.3f} s "
+        f"without checksums ({checked / plain - 1:+.1%})"
+    )
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         sizes = [f"splits={{test={CLIPS}}}"]
@@ -47,6 +75,8 @@ def main() -> None:
     plain = seconds["h5py, shard by shard"]
     rows = [[job, round(CLIPS / taken), f"{plain / taken:.2f}"] for job, taken in seconds.items()]
     print(tables.render([f"{CLIPS:,} clips of front10, one core", "Clips/s", "Of h5py"], rows))
+    with threadpool_limits(1):
+        print(f"\n{checksum_cost()}")
 
     index = np.arange(MANY)
     truth, noise, snr = (seeds.uniforms(key, index) for key in range(3))
