@@ -1,11 +1,13 @@
-"""Reading sound files. No other module opens one."""
+"""Reading sound files: with libsndfile those that it reads whole, and the rest with PyAV."""
 
+import mmap
 import os
-import re
+import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import soundfile
@@ -13,32 +15,39 @@ import soxr
 
 from sslbench.errors import UserError
 
-SUFFIXES = frozenset((
-    ".wav", ".wave", ".bwf", ".w64", ".rf64", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".mp2",
-    ".aif", ".aiff", ".aifc", ".caf", ".au", ".snd", ".sph", ".nist", ".voc",
+_PYAV_SUFFIXES = frozenset((
+    ".mp3", ".mp2", ".m4a", ".m4b", ".mp4", ".aac", ".wma", ".webm", ".mka", ".amr", ".3gp",
+    ".ac3", ".ape", ".wv",
 ))  # fmt: skip
-"""Endings of the sound files that libsndfile reads."""
+SUFFIXES = _PYAV_SUFFIXES | frozenset((
+    ".wav", ".wave", ".bwf", ".w64", ".rf64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au",
+    ".snd", ".sph", ".nist", ".voc", ".ogg", ".oga", ".opus",
+))  # fmt: skip
+"""Endings of the sound files that are read."""
 
-FOREIGN_SUFFIXES = frozenset((
-    ".m4a", ".m4b", ".mp4", ".aac", ".wma", ".webm", ".mka", ".amr", ".3gp", ".ac3", ".ape", ".wv",
-    ".shn", ".raw", ".pcm",
-))  # fmt: skip
-"""Endings of sound files that it does not: these are named to the user, never passed over."""
+FOREIGN_SUFFIXES = frozenset((".shn", ".raw", ".pcm"))
+"""Endings of sound files that are not: these are named to the user, never passed over."""
 
 BLOCK = 65_536
 
 _SEEKABLE = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW", "ALAC")  # FLAC reports PCM
 _UNKNOWN_FRAMES = 2**62  # a FLAC file that was written to a pipe declares no length
-_SIZE_NOTE = re.compile(
-    r"^\s*(?:RIFF|Riff size|FORM|data|SSND|Data Size)\s*: (\d+) \(should be (\d+)\)",
-    re.MULTILINE | re.IGNORECASE,
-)
+_SIZE_FIELDS = {
+    b"RIFF": "<4xI",
+    b"FORM": ">4xI",
+    b".snd": ">8xI",
+    b"riff": "<16xQ",
+    b"RF64": "<20xQ",
+}  # where a file that begins so states its size in bytes
 _CUT_ADVICE = "Copy or download it again, or remove it."
 
 
 @dataclass(frozen=True)
 class Info:
-    """`frames` counts one channel's samples; for an MP3 that does not state it, it is a guess."""
+    """A `lossy` file is decoded from its start, and its `frames` may count the encoder's padding.
+
+    `frames` are one channel's samples. ALAC in M4A and FLAC in Ogg count as lossy.
+    """
 
     sample_rate: int
     channels: int
@@ -57,11 +66,18 @@ class _File(soundfile.SoundFile):
 
 
 def probe(path: str | Path) -> Info:
-    """Read a file's header, and refuse a file that is unreadable, empty or plainly cut short."""
-    with _open(Path(path)) as file:
+    """Describe a file, and refuse one that is unreadable, empty or plainly cut short."""
+    path = Path(path)
+    if (file := _open(path)) is None:
+        with _pyav(path) as compressed:
+            info = Info(*compressed.probe(path), lossy=True)
+        if not info.frames:
+            raise _empty(path)
+        return info
+    with file:
         frames = file.frames
         if frames > _UNKNOWN_FRAMES:
-            frames = sum(piece.shape[1] for piece in _decode(file, Path(path), 0, None, BLOCK))
+            frames = sum(len(piece) for _, piece in _pieces(file, path, 0, None, BLOCK))
         return Info(file.samplerate, file.channels, frames, file.lossy)
 
 
@@ -72,17 +88,15 @@ def read(path: str | Path, start: int = 0, stop: int | None = None) -> np.ndarra
     -------
     float32, (channel, sample); full scale is 1.
     """
-    with _open(Path(path)) as file:
-        parts = list(_decode(file, Path(path), start, stop, 16 * BLOCK))
-        if len(parts) == 1:
-            return parts[0]
-        return np.concatenate([np.empty((file.channels, 0), np.float32), *parts], axis=1)
+    parts = list(_decode(Path(path), start, stop, 16 * BLOCK))
+    if not parts:
+        return np.empty((probe(path).channels, 0), np.float32)
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
 
 
 def blocks(path: str | Path, size: int = BLOCK) -> Iterator[np.ndarray]:
     """The whole file as float32 (channel, `size`) pieces, of which the last may be shorter."""
-    with _open(Path(path)) as file:
-        yield from _decode(file, Path(path), 0, None, size)
+    return _decode(Path(path), 0, None, size)
 
 
 def resample(audio: np.ndarray, from_rate: float, to_rate: float) -> np.ndarray:
@@ -96,45 +110,66 @@ def resample(audio: np.ndarray, from_rate: float, to_rate: float) -> np.ndarray:
     return np.reshape(rows, (*audio.shape[:-1], len(rows[0]) if rows else 0)).astype(np.float32)
 
 
-@contextmanager
-def _open(path: Path) -> Iterator[_File]:
+def _open(path: Path) -> _File | None:
+    """The file in libsndfile; None if it is for PyAV."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        raise UserError(f"{path}: {_why_unreadable(path)}")
+    if _is_cut(path):
+        raise UserError(
+            f"{path}: the file is cut short: it ends after {path.stat().st_size:,} bytes, "
+            f"before the end that it declares. {_CUT_ADVICE}"
+        )
+    if path.suffix.lower() in _PYAV_SUFFIXES:
+        return None
     try:
         # As bytes, because soundfile cannot encode a name that is not valid UTF-8.
         file = _File(path if os.name == "nt" else os.fsencode(path))
-    except (soundfile.LibsndfileError, TypeError) as error:  # TypeError: a headerless .raw file
+    except (soundfile.LibsndfileError, TypeError):  # TypeError: a headerless .raw file
+        return None
+    # A recorder that is switched off leaves a size of zero in the header, and all the sound.
+    if file.frames == 0 or file.format == "MP3" or (file.format == "OGG" and _is_chained(path)):
+        file.close()
+        return None
+    return file
+
+
+@contextmanager
+def _pyav(path: Path) -> Iterator[ModuleType]:
+    from sslbench.sounds import compressed
+
+    try:
+        yield compressed
+    except compressed.UnreadableError as error:
         raise UserError(f"{path}: {_why_unreadable(path)}") from error
-    with file:
-        if _is_cut(file.extra_info):
-            raise UserError(
-                f"{path}: the file is cut short: it ends after {path.stat().st_size:,} bytes, "
-                f"before the end that it declares. {_CUT_ADVICE}"
-            )
-        if file.frames == 0:
-            raise UserError(
-                f"{path}: the file is empty: its header declares no samples. Replace or remove it."
-            )
-        yield file
+    except compressed.DamagedError as error:
+        raise _damaged(path) from error
 
 
-def _is_cut(log: str) -> bool:
-    """libsndfile opens a cut file as a shorter one, and says so only in its log."""
-    for declared, held in (map(int, sizes) for sizes in _SIZE_NOTE.findall(log)):
-        # Programs that write to a pipe declare a largest size, and some miscount their header.
-        piped = any(abs(declared - 2**bits) < 2**25 for bits in (31, 32, 63, 64))
-        if declared > held + 64 and not piped:
-            return True
-    return "lacks an end-of-stream bit" in log and "Junk after the last page" in log
+def _is_chained(path: Path) -> bool:
+    """Whether a second Ogg stream begins in the file. libsndfile would read only the first.
+
+    It keeps the others, as FFmpeg clips the end of short Vorbis files and resamples Opus.
+    """
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return data.find(b"OggS\x00\x02", 1) > 0
 
 
-def _states_length(file: _File, path: Path) -> bool:
-    """An MP3 does so only if its first frame, after any ID3 tag, is a Xing or Info frame."""
-    if file.format != "MP3":
-        return file.frames < _UNKNOWN_FRAMES
-    with path.open("rb") as stream:
-        tag = stream.read(10)
-        size = sum(byte << 7 * place for place, byte in enumerate(reversed(tag[6:])))
-        stream.seek(10 + size if tag.startswith(b"ID3") else 0)
-        return re.search(b"Xing|Info", stream.read(64)) is not None
+def _is_cut(path: Path) -> bool:
+    """Whether a file ends before it says. Both libraries would read it as a shorter one."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(28).ljust(28)
+        if head.startswith(b"OggS"):
+            file.seek(max(0, size - 2**16))  # no page is longer
+            page = b"OggS" + file.read().rpartition(b"OggS")[2]
+            body = 27 + sum(page[26:27])  # after the header and its table of lengths
+            return len(page) < body + sum(page[27:body]) and len(page) < 2**16
+    if head[:4] not in _SIZE_FIELDS:
+        return False
+    (declared,) = struct.unpack_from(_SIZE_FIELDS[head[:4]], head)
+    # Programs that write to a pipe declare a largest size, and some miscount their header.
+    piped = any(abs(declared - 2**bits) < 2**25 for bits in (31, 32, 63, 64))
+    return bool(declared > size + 56 and not piped)
 
 
 def _why_unreadable(path: Path) -> str:
@@ -152,45 +187,72 @@ def _why_unreadable(path: Path) -> str:
             "it again, convert it (ffmpeg -i FILE NEW.flac), or remove it."
         )
     return (
-        f"{path.suffix or 'such'} files cannot be read; expected WAV, FLAC, Ogg, Opus, MP3 or "
-        "AIFF. Convert it (ffmpeg -i FILE NEW.flac) and move the original away."
+        f"{path.suffix or 'such'} files cannot be read; expected WAV, FLAC, Ogg, Opus, MP3, "
+        "M4A or AIFF. Convert it (ffmpeg -i FILE NEW.flac) and move the original away."
     )
 
 
-def _decode(
+def _decode(path: Path, start: int, stop: int | None, size: int) -> Iterator[np.ndarray]:
+    """Checked (channel, sample) pieces from `start` to `stop`."""
+    file = _open(path)
+    pieces = _pyav_pieces(path, size) if file is None else _pieces(file, path, start, stop, size)
+    with nullcontext() if file is None else file:
+        for position, piece in pieces:
+            first = max(start, position)
+            wanted = piece[first - position : None if stop is None else max(0, stop - position)]
+            if len(wanted):
+                _check_finite(wanted, path, first)
+                yield np.ascontiguousarray(wanted.T)
+            if stop is not None and position + len(piece) >= stop:
+                return
+
+
+def _pieces(
     file: _File, path: Path, start: int, stop: int | None, size: int
-) -> Iterator[np.ndarray]:
-    """Checked pieces from `start` to `stop`. A lossy file is decoded from its beginning."""
+) -> Iterator[tuple[int, np.ndarray]]:
+    """(sample, channel) pieces with their places: from `start`, or from 0 if the file is lossy."""
     stop = file.frames if stop is None else min(stop, file.frames)
     if start >= stop:
         return
-    position, broken = 0, False
     try:
-        if start and not file.lossy:
-            position = file.seek(start)
+        position = file.seek(start) if start and not file.lossy else 0
         while position < stop:
-            wanted = min(size, (start if position < start else stop) - position)
-            piece = file.read(wanted, dtype="float32", always_2d=True)
-            if position >= start and len(piece):
-                _check_finite(piece, path, position, file.samplerate)
-                yield np.ascontiguousarray(piece.T)
-            position += len(piece)
-            if len(piece) < wanted:
+            piece = file.read(min(size, stop - position), dtype="float32", always_2d=True)
+            if not len(piece):
                 break
-    except soundfile.LibsndfileError:
-        broken = True
-    if broken or (position < stop and (position == 0 or _states_length(file, path))):
-        raise UserError(
-            f"{path}: the file is damaged or cut short: decoding stopped before the end that it "
-            f"declares. {_CUT_ADVICE}"
-        )
+            yield position, piece
+            position += len(piece)
+    except soundfile.LibsndfileError as error:
+        raise _damaged(path) from error
+    if position < stop and (position == 0 or file.frames < _UNKNOWN_FRAMES):
+        raise _damaged(path)
 
 
-def _check_finite(piece: np.ndarray, path: Path, position: int, sample_rate: int) -> None:
+def _pyav_pieces(path: Path, size: int) -> Iterator[tuple[int, np.ndarray]]:
+    position = 0
+    with _pyav(path) as compressed:
+        for piece in compressed.decode(path, size):
+            yield position, piece
+            position += len(piece)
+    if not position:
+        raise _empty(path)
+
+
+def _empty(path: Path) -> UserError:
+    return UserError(f"{path}: the file is empty: it holds no samples. Replace or remove it.")
+
+
+def _damaged(path: Path) -> UserError:
+    return UserError(
+        f"{path}: the file is damaged or cut short: some of its sound is missing. {_CUT_ADVICE}"
+    )
+
+
+def _check_finite(piece: np.ndarray, path: Path, position: int) -> None:
     finite = np.isfinite(piece)
     if not finite.all():
         sample = position + int(finite.all(axis=1).argmin())
         raise UserError(
-            f"{path}: sample {sample:,} (at {sample / sample_rate:.3f} s) is NaN or infinite; "
-            "expected a finite number. Export the file again, or remove it."
+            f"{path}: sample {sample:,} (at {sample / probe(path).sample_rate:.3f} s) is NaN or "
+            "infinite; expected a finite number. Export the file again, or remove it."
         )

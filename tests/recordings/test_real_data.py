@@ -86,7 +86,7 @@ def test_every_format_is_read_or_refused_with_its_reason(
     assert set(data.labels["file"]) == {"test1-8bit.wav"}
     for name in set(names) - {"test1-8bit.wav"}:
         line = next(line for line in caplog.text.splitlines() if f" {name}: " in line)
-        assert any(why in line for why in ("mono", "silent", "6 channels", "ffmpeg"))
+        assert any(why in line for why in ("mono", "silent", "6 channels", "identical"))
 
 
 def test_the_measured_recipe_is_balanced(real_data):
