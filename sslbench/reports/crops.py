@@ -96,6 +96,7 @@ def sweep(result: Result, data: StoredSplit, model: ModelSource, device: str) ->
                 label=f"{length_s:.3g}",
                 value=length_s,
                 clips=about.clips,
+                units=scores.uncertainty.units,
                 metrics=scores.metrics,
                 interval=scores.intervals[scores.headline],
             )

@@ -1,22 +1,21 @@
-"""What a dataset holds: counts, balance and leakage, worked out from its stored labels."""
+"""What a dataset holds: counts, balance and what its splits share, from its stored labels."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from sslbench import files, tables
+from sslbench import files, outputs, tables
 from sslbench.dataset.manifest import Manifest
-from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
+from sslbench.dataset.reader import open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes
 from sslbench.dataset.space import size_text
 from sslbench.errors import UserError
-
-Labels = Mapping[str, Mapping[str, np.ndarray]]  # split, label: column
+from sslbench.reports import balance, holdout, words
+from sslbench.reports.holdout import Labels
 
 CONDITIONS = {
     "rt60_s": "RT60 (s)",
@@ -24,10 +23,8 @@ CONDITIONS = {
     "distance_m": "Distance (m)",
     "elevation_deg": "Elevation (°)",
 }
-_HOLDABLE = {"sounds": "group", "rooms": "room", "heads": "head"}
 _MAX_ROWS = 40
 _SECTOR_DEG = 30
-_FEW_GROUPS = 20
 
 
 class Table(NamedTuple):
@@ -69,38 +66,50 @@ def inspect(
     of that name that is no earlier page on this dataset is overwritten only with `replace`.
     """
     manifest = read_manifest(folder)
+    path = None if html is None else files.expand_home(html)
+    if path:
+        _check_page(path, manifest, replace)
     splits = {name: open_dataset(folder, name) for name in manifest.splits}
     labels = {name: split.labels for name, split in splits.items()}
-    held_out, leaks, notes = _leakage(manifest, labels)
+    shared = holdout.check(manifest, labels)
     found = Inspection(
         manifest,
-        _summary(manifest),
+        _summary(manifest, labels),
         [table for table in _tables(manifest, labels) if table.rows],
-        held_out,
-        leaks,
-        notes + _imbalance(manifest, labels),
+        shared.apart,
+        shared.leaks,
+        shared.notes + balance.notes(manifest, labels),
     )
-    if html is not None:
-        _write_page(found, splits, Path(html))
+    if path:
+        from sslbench.reports.inspection_page import page
+
+        files.write_text(path, page(found, splits))
     return found
 
 
-def _write_page(found: Inspection, splits: Mapping[str, StoredSplit], path: Path) -> None:
-    from sslbench.reports.inspection_page import page
-
-    if path.is_dir() or (path.exists() and path.suffix.lower() not in (".html", ".htm")):
+def _check_page(path: Path, manifest: Manifest, replace: bool) -> None:
+    if path.exists() and path.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"{path} exists and is not a page. Give --html a name such as page.html.")
-    files.write_text(path, page(found, splits))
+    marks = ['name="generator" content="sslbench', f"Fingerprint: {manifest.fingerprint[:12]}"]
+    earlier = path.read_bytes() if path.is_file() else b""
+    outputs.check_file(path, replace=replace or all(mark.encode() in earlier for mark in marks))
 
 
-def _summary(manifest: Manifest) -> list[str]:
+def _summary(manifest: Manifest, labels: Labels) -> list[str]:
     clips = sum(split.clips for split in manifest.splits.values())
-    receiver = manifest.receiver
+    heads = set().union(*(holdout.names(each, "head") for each in labels.values()))
+    receiver = manifest.receiver.name
+    if manifest.receiver.assumed:
+        receiver = f"not named, so {receiver} is assumed"
+    elif len(heads) > 1:
+        receiver = f"{len(heads)} heads ({words.examples(heads)})"
     return [
-        f"{clips:,} clips of {manifest.samples / manifest.sample_rate:g} s, {manifest.channels} "
-        f"channels at {manifest.sample_rate:,} Hz, {size_text(clips * clip_bytes(manifest))}",
-        f"Receiver: {receiver.name}{' (assumed)' * receiver.assumed}. "
-        f"Field of view: {manifest.field_of_view}. Fingerprint: {manifest.fingerprint[:12]}",
+        f"{words.counted(clips, 'clip')} of {manifest.samples / manifest.sample_rate:g} s, "
+        f"{words.counted(manifest.channels, 'channel')} at {manifest.sample_rate:,} Hz, "
+        f"{size_text(clips * clip_bytes(manifest))}",
+        f"Receiver: {receiver}. Field of view: {manifest.field_of_view}.",
+        f"Fingerprint: {manifest.fingerprint[:12]} for all splits together. Results and their "
+        "methods give the split's own, as in the table.",
     ]
 
 
@@ -108,14 +117,15 @@ def _tables(manifest: Manifest, labels: Labels) -> list[Table]:
     counts = [
         ["clips", *(f"{split.clips:,}" for split in manifest.splits.values())],
         ["shards", *(f"{len(split.shards):,}" for split in manifest.splits.values())],
+        ["fingerprint", *(split.fingerprint[:12] for split in manifest.splits.values())],
     ]
-    for label in _HOLDABLE.values():
-        if any(distinct := [len(_values(each, label)) for each in labels.values()]):
+    for label in holdout.LABEL_OF.values():
+        if any(distinct := [len(holdout.names(each, label)) for each in labels.values()]):
             counts.append([f"{label}s", *(f"{number:,}" for number in distinct)])
     conditions = [
-        [title, *(_spread(finite(each, label)) for each in labels.values())]
+        [title, *(_spread(each, label) for each in labels.values())]
         for label, title in CONDITIONS.items()
-        if any(len(finite(each, label)) for each in labels.values())
+        if any(len(known(each, label)) for each in labels.values())
     ]
     azimuths = {split: each["azimuth_deg"] for split, each in labels.items()}
     if len(np.unique(np.concatenate(list(azimuths.values())))) <= _MAX_ROWS:
@@ -132,19 +142,17 @@ def _tables(manifest: Manifest, labels: Labels) -> list[Table]:
     ]
 
 
-def finite(labels: Mapping[str, np.ndarray], name: str) -> np.ndarray:
-    """A numeric label's known values; none if the dataset lacks the label."""
+def known(labels: Mapping[str, np.ndarray], name: str) -> np.ndarray:
+    """A numeric label's values but for NaN; none if the dataset lacks the label."""
     column = labels.get(name)
     if column is None or column.dtype.kind not in "iuf":
         return np.empty(0)
-    return column[np.isfinite(column)]
+    return column[~np.isnan(column)]
 
 
-def _spread(values: np.ndarray) -> str:
-    if not len(values):
-        return "–"
-    ends = (f"{round(end, 2) + 0:.3g}" for end in (values.min(), values.max()))
-    return " to ".join(dict.fromkeys(ends))
+def _spread(labels: Mapping[str, np.ndarray], name: str) -> str:
+    values = known(labels, name)
+    return balance.spread(values) if len(values) else "–"
 
 
 def _tally(columns: Mapping[str, np.ndarray], name: Callable[..., str]) -> list[list[str]]:
@@ -154,57 +162,3 @@ def _tally(columns: Mapping[str, np.ndarray], name: Callable[..., str]) -> list[
     if rest := values[_MAX_ROWS:]:
         rows.append([f"{len(rest):,} others", *(f"{sum(c[v] for v in rest):,}" for c in counts)])
     return rows
-
-
-def _values(labels: Mapping[str, np.ndarray], name: str) -> set[str]:
-    return set(map(str, np.unique(labels.get(name, [])).tolist())) - {""}
-
-
-def _leakage(manifest: Manifest, labels: Labels) -> tuple[list[str], list[str], list[str]]:
-    """Sentences on what is held out, on what leaks, and on what is shared by design."""
-    if len(labels) == 1:
-        return ["No leakage: there is only one split."], [], []
-    clean, leaks, notes = [], [], []
-    for what, label in _HOLDABLE.items():
-        values = {split: _values(each, label) for split, each in labels.items()}
-        pairs = {(a, b): values[a] & values[b] for a, b in combinations(values, 2)}
-        shared = set().union(*pairs.values())
-        if not shared and any(values.values()):
-            clean.append(f"No leakage of {what}: no {label} is in two splits.")
-        elif what in manifest.held_out:
-            leaks += [
-                f"{a} and {b} share {_some(both, label)}, though {what} are to be held out."
-                for (a, b), both in pairs.items()
-                if both
-            ]
-        elif shared:
-            notes.append(
-                f"{what.capitalize()} are not held out: splits share {_some(shared, label)}."
-            )
-    return clean, leaks, notes
-
-
-def _some(names: set[str], noun: str) -> str:
-    listed = ", ".join(sorted(names)[:3]) + ", …" * (len(names) > 3)
-    return f"{len(names):,} {noun}{'s' * (len(names) > 1)} ({listed})"
-
-
-def _imbalance(manifest: Manifest, labels: Labels) -> list[str]:
-    notes = []
-    for label, noun in [("kind", "kind"), ("azimuth_deg", "azimuth")]:
-        if label == "azimuth_deg" and manifest.azimuths_deg is None:
-            continue
-        counts = {split: Counter(each[label].tolist()) for split, each in labels.items()}
-        values = set().union(*counts.values())
-        for split, count in counts.items():
-            least, most = min(count[value] for value in values), max(count.values())
-            if most > 1.25 * least + 1:
-                notes.append(
-                    f"{split} is unbalanced: from {least:,} to {most:,} clips of each {noun}."
-                )
-    if "test" in labels and (groups := len(_values(labels["test"], "group"))) < _FEW_GROUPS:
-        notes.append(
-            f"test has only {groups} group{'s' * (groups > 1)}: with fewer than {_FEW_GROUPS}, "
-            "intervals on its scores are rough."
-        )
-    return notes

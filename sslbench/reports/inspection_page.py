@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from sslbench import angles, seeds
-from sslbench.cues.correlation import MAX_ITD_S, itd_s
+from sslbench import angles
+from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import StoredSplit
-from sslbench.reports import pages
-from sslbench.reports.inspection import CONDITIONS, Inspection, finite
+from sslbench.reports import cues, pages, words
+from sslbench.reports.inspection import CONDITIONS, Inspection, known
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CUE_CLIPS, _CUE_VALUES = 600, 40_000_000  # the most clips, and samples in all, that are measured
 _PLAYERS, _PLAYER_S = 9, 5.0
 _ROOMS, _POSES = 6, 4
-_SLOWEST_SOUND_M_S = 300.0
+_NAME_WIDTH = 24
 
 
 class Panel(NamedTuple):
@@ -32,6 +31,7 @@ class Panel(NamedTuple):
 def page(found: Inspection, splits: Mapping[str, StoredSplit]) -> str:
     """The whole page."""
     shown = splits.get("test") or next(iter(splits.values()))
+    measured = cues.measure(splits) if found.manifest.channels > 1 else None
     return pages.render(
         "inspection.html",
         found=found,
@@ -39,88 +39,88 @@ def page(found: Inspection, splits: Mapping[str, StoredSplit]) -> str:
         recipe=json.dumps(found.manifest.recipe, indent=2, ensure_ascii=False),
         credits=[(credit.what, credit.who, credit.licence) for credit in found.manifest.credits],
         spreads=list(_spreads(splits)),
-        cues=list(_cues(splits)) if found.manifest.channels > 1 else [],
+        cues=list(_cues(measured, found.manifest)) if measured else [],
+        verdict=cues.verdict(measured) if measured else None,
         rooms=list(_rooms(shown)),
         players=list(_players(shown)),
         shown=shown.split,
     )
 
 
-def _sample(size: int, count: int) -> np.ndarray:
-    return seeds.permutation(seeds.key("inspect"), size)[:count]
-
-
 def _spreads(splits: Mapping[str, StoredSplit]) -> Iterator[Panel]:
     for label, title in {"azimuth_deg": "Azimuth (°)", **CONDITIONS}.items():
-        columns = {name: finite(split.labels, label) for name, split in splits.items()}
+        columns = {name: known(split.labels, label) for name, split in splits.items()}
         values = np.unique(np.concatenate(list(columns.values())))
         if len(values) < 2 or np.ptp(values) < 1e-6:
             continue
-        discrete = len(values) <= 40
-        edges = np.linspace(values[0], values[-1], 13)
-        centres = values if discrete else (edges[1:] + edges[:-1]) / 2
-        width = 0.8 * max(np.diff(centres).min(), np.ptp(centres) / 60) / len(splits)
         with pages.figure(4.2, 2.6) as figure:
             axes = figure.subplots()
-            for place, (name, column) in enumerate(columns.items()):
-                counts = np.histogram(column, [*values, np.inf] if discrete else edges)[0]
-                shift = (place - (len(splits) - 1) / 2) * width
-                axes.bar(centres + shift, 100 * counts / len(splits[name]), width, label=name)
+            _draw_spread(axes, columns, values)
             axes.set(xlabel=title, ylabel="Share of the split (%)")
-            if len(values) <= 12:
-                axes.set_xticks(values, [f"{value:.3g}" for value in values])
             figure.legend(loc="outside upper right", ncols=3)
             yield Panel(pages.svg(figure, f"{title} in each split"), "")
 
 
-def _interaural(audio: np.ndarray, rate: int, max_s: float) -> tuple[np.ndarray, np.ndarray]:
-    """ITD in µs and ILD in dB of channels 0 and 1, from (..., channel, sample)."""
-    pair = audio[..., :2, :]
-    energy = np.square(pair, dtype=np.float64).sum(axis=-1) + 1e-30
-    return 1e6 * itd_s(pair, rate, max_s), 10 * np.log10(energy[..., 0] / energy[..., 1])
+def _draw_spread(axes: "Axes", columns: Mapping[str, np.ndarray], values: np.ndarray) -> None:
+    """Bars for each split's column. Clean clips, whose SNR is infinite, stand at the right."""
+    finite = values[np.isfinite(values)]
+    centres, edges = finite, np.append(finite, np.finfo(float).max)
+    if len(finite) > 40:
+        edges = np.linspace(finite[0], finite[-1], 13)
+        centres = (edges[1:] + edges[:-1]) / 2
+    step = max(np.diff(centres).min(), np.ptp(centres) / 60) if len(centres) > 1 else 1.0
+    ticks = finite
+    if len(finite) > 10:
+        ticks = np.array(axes.xaxis.get_major_locator().tick_values(finite[0], finite[-1]))
+        ticks = ticks[(ticks >= finite[0]) & (ticks <= finite[-1])]
+    texts = [words.number(tick) for tick in ticks]
+    if clean := len(finite) < len(values):
+        beyond = finite[-1] + max(1.25 * step, np.ptp(finite) / 5)
+        centres, ticks = np.append(centres, beyond), np.append(ticks, beyond)
+        texts.append("clean")
+    width = 0.8 * step / len(columns)
+    for place, (name, column) in enumerate(columns.items()):
+        counts = np.histogram(column[np.isfinite(column)], edges)[0]
+        if clean:
+            counts = np.append(counts, np.count_nonzero(column == np.inf))
+        shift = (place - (len(columns) - 1) / 2) * width
+        axes.bar(centres + shift, 100 * counts / max(len(column), 1), width, label=name)
+    if clean or len(finite) <= 10:
+        axes.set_xticks(ticks, texts)
 
 
-def _cues(splits: Mapping[str, StoredSplit]) -> Iterator[Panel]:
-    first = next(iter(splits.values()))
-    manifest, total = first.manifest, sum(map(len, splits.values()))
-    mics = np.array(manifest.receiver.mics_m or np.zeros((2, 3)))
-    spacing_m = float(np.linalg.norm(np.ptp(mics[:2], axis=0)))
-    max_s = min(max(MAX_ITD_S, spacing_m / _SLOWEST_SOUND_M_S), 0.1)
-    count = min(_CUE_CLIPS, max(1, _CUE_VALUES // (manifest.channels * manifest.samples)))
-    picked = [
-        split[index]
-        for split in splits.values()
-        for index in _sample(len(split), -(-count * len(split) // total))
-    ]
-    measured = np.array([_interaural(c["audio"], manifest.sample_rate, max_s) for c in picked])
-    azimuth = np.array([clip["azimuth_deg"] for clip in picked])
-    kinds = np.array([clip["kind"] for clip in picked])
+def _cues(measured: cues.Cues, manifest: Manifest) -> Iterator[Panel]:
+    azimuth, kinds = measured.azimuth_deg, measured.kinds
     if len(np.unique(kinds)) > len(pages.COLOURS) - 1:
-        kinds = np.full(len(picked), "all kinds")
-    grid = np.arange(-179, 181)
-    seen = np.abs(grid) <= (90 if angles.is_frontal(np.nan_to_num(azimuth)) else 180)
-    expected = _interaural(first.responses()[seen], manifest.sample_rate, max_s)
+        kinds = np.full(len(kinds), "all kinds")
+    names = np.unique(kinds).tolist()
+    legend = [*pages.shortened(names, _NAME_WIDTH), "free field"]
+    columns = 4 if max(map(pages.text_width, legend)) <= 10 else 2
+    reach = 90 if angles.is_frontal(np.nan_to_num(azimuth)) else 180
+    seen = np.abs(cues.GRID_DEG) <= reach
+    grid = cues.GRID_DEG[seen]
     left = "the left ear" if manifest.receiver.kind == "head" else "channel 0, of channels 0 and 1,"
-    for title, values, curve, meaning in [
-        ("ITD (µs)", measured[:, 0], expected[0], f"Positive where {left} leads, at 200–1,500 Hz."),
-        ("ILD (dB)", measured[:, 1], expected[1], f"Positive where {left} is louder, broadband."),
-    ]:
+    meanings = {
+        "ITD (µs)": f"Positive where {left} leads, at 200–1,500 Hz.",
+        "ILD (dB)": f"Positive where {left} is louder, above {cues.LOWEST_HZ} Hz.",
+    }
+    for (title, meaning), values, curve in zip(
+        meanings.items(), measured.heard, measured.expected, strict=True
+    ):
         with pages.figure(5.4, 3.8) as figure:
             axes = figure.subplots()
-            names = np.unique(kinds).tolist()
             marks: list[Any] = []
             for place, kind in enumerate(names):
                 # Kinds stand side by side at a discrete position, so that none hides another.
-                shift = 2.0 * (place - (len(names) - 1) / 2) * (manifest.azimuths_deg is not None)
+                shift = 2.0 * place - (len(names) - 1) if manifest.azimuths_deg else 0.0
                 at = kinds == kind
-                marks.append(axes.scatter(azimuth[at] + shift, values[at], 9, alpha=0.6, lw=0))
-            marks += axes.plot(grid[seen], curve, color=pages.COLOURS[-1], lw=1)
-            step = 30 if seen.sum() < 360 else 60
-            ticks = grid[seen & (grid % step == 0)]
+                size = 9 if len(azimuth) > 50 else 30
+                marks.append(axes.scatter(azimuth[at] + shift, values[at], size, alpha=0.6, lw=0))
+            marks += axes.plot(grid, curve[seen], color=pages.COLOURS[-1], lw=1)
+            ticks = grid[grid % (reach // 3) == 0]
             axes.set(xlabel="Labelled azimuth (°)", ylabel=title, xticks=ticks)
-            legend = [*(name[:24] for name in names), "free field"]
-            figure.legend(marks, legend, loc="outside upper right", ncols=4, markerscale=1.8)
-            caption = f"{meaning} {len(picked):,} clips, drawn at random from all splits."
+            figure.legend(marks, legend, loc="outside upper right", ncols=columns, markerscale=1.5)
+            caption = f"{meaning} {words.counted(len(azimuth), 'clip')}, from all splits."
             yield Panel(pages.svg(figure, f"{title} against the label"), caption)
 
 
@@ -129,7 +129,7 @@ def _rooms(split: StoredSplit) -> Iterator[Panel]:
     poses = ("room_size_m", "head_position_m", "source_position_m", "head_yaw_deg")
     if not {"room", *poses} <= set(labels):
         return
-    order = _sample(len(split), len(split))
+    order = cues.sample(len(split), len(split))
     order = order[np.isfinite(labels["room_size_m"][order, :2]).all(axis=1)]
     for room in list(dict.fromkeys(labels["room"][order].tolist()))[:_ROOMS]:
         clips = order[labels["room"][order] == room]
@@ -139,7 +139,7 @@ def _rooms(split: StoredSplit) -> Iterator[Panel]:
             _draw_room(
                 figure.subplots(), size, {name: labels[name][clips[:_POSES]] for name in poses}
             )
-            sides = " × ".join(f"{side:.1f}" for side in size if side > 0)
+            sides = " × ".join(words.number(side) for side in size if side > 0)
             rt60 = labels["rt60_s"][clips] if "rt60_s" in labels else []
             decay = f", RT60 {np.median(rt60):.2f} s" if len(rt60) else ""
             caption = f"{room}: {sides} m{decay}"
@@ -169,7 +169,7 @@ def _draw_room(axes: "Axes", size: np.ndarray, poses: Mapping[str, np.ndarray]) 
 def _players(split: StoredSplit) -> Iterator[Panel]:
     """Clips from left to right, of each kind in turn."""
     labels, rate = split.labels, split.manifest.sample_rate
-    drawn = _sample(len(split), 100 * _PLAYERS)
+    drawn = cues.sample(len(split), 100 * _PLAYERS)
     by_azimuth = drawn[np.argsort(-labels["azimuth_deg"][drawn], kind="stable")]
     kinds = np.unique(labels["kind"][drawn])
     for place, stretch in enumerate(np.array_split(by_azimuth, min(_PLAYERS, len(drawn)))):
@@ -183,10 +183,12 @@ def _players(split: StoredSplit) -> Iterator[Panel]:
 
 
 def _caption(clip: dict[str, Any]) -> str:
-    azimuth = round(clip["azimuth_deg"], 1) + 0
+    azimuth = round(clip["azimuth_deg"], 2) + 0
     side = " (left)" if 0 < azimuth < 180 else " (right)" if azimuth < 0 else ""
     facts = [f"{clip['clip_id']}: {clip['kind']} at {azimuth:g}°{side}"]
     for label, form in [("rt60_s", "RT60 {:.2f} s"), ("snr_db", "SNR {:z.0f} dB")]:
         if isinstance(value := clip.get(label), float) and np.isfinite(value):
             facts.append(form.format(value))
+    if clip.get("snr_db") == np.inf:
+        facts.append("clean")
     return ", ".join(facts)

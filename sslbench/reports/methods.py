@@ -1,105 +1,212 @@
-"""A methods paragraph for a paper. It says only what the result's own record and labels show."""
+"""Methods for a paper. They say only what the result, its labels and its dataset show."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from pathlib import PureWindowsPath
 
 import numpy as np
 
+from sslbench.dataset.reader import StoredSplit, open_dataset
+from sslbench.errors import UserError
+from sslbench.reports import holdout
+from sslbench.reports.settings import settings
+from sslbench.reports.words import counted, exact, examples, listed, number, span
 from sslbench.scoring.result import Result
 from sslbench.scoring.tallies import Columns, active_azimuths
+from sslbench.scoring.tracks import official_tracks
+
+_MOST_LISTED = 6
+_OFF_DEFAULT = "The recipe, for all splits together, has its default settings but for these."
+_CONDITIONS = [
+    ("elevation_deg", "the elevation is", "°"),
+    ("distance_m", "the distance is", " m"),
+    ("head_scale", "the head's scale is", ""),
+    ("rt60_s", "RT60 is", " s"),
+    ("snr_db", "the SNR is", " dB"),
+]
 
 
-def methods(result: Result) -> str:
-    """The data, the scoring, the intervals and the credits, as plain text."""
-    data, labels = result.dataset, result.labels
-    source = f"version {result.track_version} of the official track {result.track}"
-    receiver = data.receiver
-    if receiver.assumed:
-        heard = f"{data.channels} channels"
-    elif receiver.kind == "head":
-        heard = f"{data.channels} channels, heard by the head {receiver.name}"
-    else:
-        heard = f"{data.channels} open microphones"
-    alone = sum(map(bool, data.recipe.get("splits", {}).values())) == 1
-    held_out = [] if alone else data.held_out
-    sentences = [
-        f"{result.model.name} was evaluated with sslbench {result.versions.get('sslbench', '')} on "
-        f"the {data.split} split of {source if result.track else f'the dataset {data.name}'} "
-        f"(fingerprint {data.fingerprint[:12]}): {data.clips:,} clips of "
-        f"{data.samples / data.sample_rate:.3g} s at {data.sample_rate / 1000:g} kHz, on {heard}.",
-        _content(result),
-        _conditions(labels),
-        f"No two splits share {_listed(held_out, 'or')}." if held_out else "",
-        _scoring(result),
-        result.uncertainty.sentence(),
-        *(f"{credit.what}: {credit.who}; licence: {credit.licence}." for credit in data.credits),
+def methods(result: Result, stored: StoredSplit | None = None) -> str:
+    """The data, the recipe, the scoring and the credits, as paragraphs of plain text.
+
+    `stored` is the split that was scored. It has labels that a result lacks, such as the heads.
+    """
+    labels = stored.labels if stored else result.labels
+    heads = _heads(result, labels)
+    paragraphs = [
+        [*_opening(result, heads), _content(result), _conditions(labels)],
+        [*_held_out(result, stored), *overlap_allowed(result)],
+        [_OFF_DEFAULT, *settings(result.dataset.recipe)],
+        [*_scoring(result), result.uncertainty.sentence()],
+        list(_credits(result, heads)),
     ]
-    return " ".join(filter(None, sentences))
+    return "\n\n".join(" ".join(filter(None, each)) for each in paragraphs if any(each))
+
+
+def overlap_allowed(result: Result) -> Iterator[str]:
+    """A sentence, if the model was trained on some of what it was tested on."""
+    if overlap := result.allowed_overlap:
+        yield (
+            f"The model's training data overlaps this split ({examples(set(overlap))}; "
+            f"{len(overlap):,} in all). The overlap was allowed, so the scores may flatter it."
+        )
+
+
+def _opening(result: Result, heads: list[str]) -> Iterator[str]:
+    data = result.dataset
+    source = f"the dataset {data.name}"
+    if result.track:
+        source = f"version {result.track_version} of the official track {result.track}"
+    yield (
+        f"{result.model.name} was evaluated with sslbench {result.versions.get('sslbench', '')} on "
+        f"the {data.split} split of {source} (the split's fingerprint is {data.fingerprint[:12]}): "
+        f"{counted(data.clips, 'clip')} of {number(data.samples / data.sample_rate)} s at "
+        f"{exact(data.sample_rate / 1000)} kHz, {_receiver(result, heads)}."
+    )
+    if not result.track and data.name in official_tracks():
+        yield f"Despite its name, this is not the test split of the official track {data.name}."
+    elif not result.track:
+        yield "This is not an official track's test split."
+
+
+def _named_heads(result: Result) -> list[str]:
+    paths = result.dataset.recipe.get("receiver", {}).get("head", [])
+    return [PureWindowsPath(path).name for path in paths]  # it takes / and \ alike
+
+
+def _heads(result: Result, labels: Columns) -> list[str]:
+    """The heads of the split that was scored; none if only the dataset could tell."""
+    if heard := holdout.names(labels, "head"):
+        return sorted(heard)
+    # The description names the head that models are told of, which may be another split's.
+    named = _named_heads(result)
+    return [] if len(named) > 1 or "*" in "".join(named) else [result.dataset.receiver.name]
+
+
+def _receiver(result: Result, heads: list[str]) -> str:
+    data = result.dataset
+    channels = f"on {counted(data.channels, 'channel')}"
+    if data.receiver.kind == "array":
+        return f"on {counted(data.channels, 'open microphone')}"
+    if data.receiver.assumed:
+        return f"{channels}, heard by a receiver that the recipe does not name"
+    if data.recipe.get("measured_rooms"):
+        return f"{channels}, heard by the rooms' own receiver"
+    if not heads:
+        return f"{channels}, heard by some of the recipe's heads (only the dataset says which)"
+    if len(heads) > _MOST_LISTED:
+        return f"{channels}, heard by {len(heads)} heads ({examples(set(heads))})"
+    return f"{channels}, heard by the {'head' if len(heads) == 1 else 'heads'} {listed(heads)}"
 
 
 def _content(result: Result) -> str:
     data, labels = result.dataset, result.labels
-    kinds = [kind for kind in np.unique(labels.get("kind", [])).tolist() if kind]
-    sounds = f"{_listed(kinds) if len(kinds) <= 6 else f'{len(kinds)} kinds'} " * bool(kinds)
-    rooms = len(set(labels["room"].tolist()) - {""}) if "room" in labels else 0
+    synthetic = {t["kind"] for t in data.recipe.get("sounds", []) if not t.get("files")}
+    from_files = {t["kind"] for t in data.recipe.get("sounds", []) if t.get("files")}
+    kinds = holdout.names(labels, "kind")
+    origins = {
+        "recordings of {}": kinds - synthetic - from_files,
+        "synthetic {}": kinds & synthetic,
+        "{} from sound files": kinds & from_files,
+    }
+    sounds = [form.format(_some(own, "kind")) for form, own in origins.items() if own]
+    parts = [
+        f"They hold {', and '.join(sounds) if sounds else 'recordings'}",
+        f"in {counted(result.uncertainty.groups, 'sound group')}",
+    ]
+    rooms = holdout.names(labels, "room")
+    if data.recipe.get("measured_rooms"):
+        parts.append(f"in {counted(len(rooms), 'measured room')} ({examples(rooms)})")
+    elif "room" in data.recipe:
+        parts.append(f"in {counted(len(rooms), 'simulated room')}")
+    elif "sounds" in data.recipe:
+        parts.append("in simulated free field")
     azimuths_deg = labels["azimuth_deg"] if data.frame_s is None else active_azimuths(labels)
-    span = _span(azimuths_deg.round(), "°")
-    where = f"azimuths from {span}" if " to " in span else f"an azimuth of {span}"
-    if data.azimuths_deg and " to " in span:
-        where = f"{len(data.azimuths_deg)} {where}"
-    groups = result.uncertainty.groups
-    made = (
-        "measured " if data.recipe.get("measured_rooms") else "simulated " * ("room" in data.recipe)
-    )
-    tables = data.recipe.get("sounds", [])
-    sounds = "synthetic " * bool(tables and not any(t.get("files") for t in tables)) + sounds
-    return (
-        f"They hold {sounds}sounds from {groups:,} sound group{'s' * (groups > 1)}"
-        + f", in {rooms:,} {made}room{'s' * (rooms > 1)}" * bool(rooms)
-        + f", at {where} (0° ahead, positive to the left)."
-    )
+    distinct = np.unique(azimuths_deg[np.isfinite(azimuths_deg)])
+    if len(distinct) == 1:
+        parts.append(f"at an azimuth of {span(distinct, '°')}")
+    elif len(distinct):
+        count = f"{len(distinct)} " if data.azimuths_deg else ""
+        parts.append(f"at {count}azimuths from {span(distinct, '°')}")
+    return f"{', '.join(parts)} (0° ahead, positive to the left)."
+
+
+def _some(names: set[str], noun: str) -> str:
+    return listed(sorted(names)) if len(names) <= _MOST_LISTED else counted(len(names), noun)
 
 
 def _conditions(labels: Columns) -> str:
     parts = [
-        f"{title} {span}"
-        for name, title, unit in [
-            ("distance_m", "the distance is", " m"),
-            ("rt60_s", "RT60 is", " s"),
-            ("snr_db", "the SNR is", " dB"),
-        ]
-        if name in labels and (span := _span(labels[name], unit))
+        f"{title} {extent}"
+        for name, title, unit in _CONDITIONS
+        if name in labels and (extent := span(labels[name], unit))
     ]
+    if clean := np.count_nonzero(labels.get("snr_db", np.zeros(0)) == np.inf):
+        parts.append(f"no diffuse noise is added to {counted(clean, 'clip')}")
     if not parts:
         return ""
-    clean = np.mean(labels.get("snr_db", np.zeros(1)) == np.inf)
-    text = _listed(parts) + f"; {100 * clean:.0f} % of the clips have no added noise" * bool(clean)
-    return f"{text[0].upper()}{text[1:]}."
+    first = ", for each clip's first source" if "frame_active" in labels else ""
+    return f"In this split{first}, {listed(parts)}."
 
 
-def _scoring(result: Result) -> str:
+def _held_out(result: Result, stored: StoredSplit | None) -> list[str]:
     data = result.dataset
-    folded = ", after front and back are folded together" * (data.field_of_view == "lateral")
+    if stored and len(stored.manifest.splits) > 1:
+        try:
+            labels = {s: open_dataset(stored.folder, s).labels for s in stored.manifest.splits}
+        except UserError:
+            pass  # a split has been deleted since
+        else:
+            found = holdout.check(stored.manifest, labels)
+            leaks = [f"The splits leak: {leak}" for leak in found.leaks]
+            return [*leaks, *found.apart, *found.notes]
+    sizes = data.recipe.get("splits", {})
+    if "recordings" in data.recipe:
+        alone = stored is not None or data.recipe["recordings"].get("test_only")
+    else:
+        alone = sum(map(bool, sizes.values())) == 1
+    if alone:
+        return ["The dataset has no other split."]
+    # Groups are dealt whole. A dataset that lists no members may call one room by two names.
+    said = list(holdout.sounds_apart(data, {data.split: result.labels}))
+    spaces = [what for what in data.held_out if what != "sounds"]
+    has_members = stored and stored.manifest.splits[data.split].members is not None
+    if spaces and (result.track or has_members):
+        said.append(f"No two splits share {listed(spaces, 'or')}.")
+    elif spaces:
+        said.append(f"Whether splits share {listed(spaces, 'or')} was not checked.")
+    return said
+
+
+def _scoring(result: Result) -> Iterator[str]:
+    data, model = result.dataset, result.model
     if data.frame_s is None:
-        return (
+        yield (
             "A clip's error is the shorter way round the circle from the true azimuth to the "
-            f"answer{folded}, and every clip counts."
+            "answer, and every clip counts."
         )
-    window_s = result.model.window_s
-    most = result.labels["frame_active"].sum(axis=2).max()
-    return (
-        f"Directions are scored every {1000 * data.frame_s:g} ms, with answers matched optimally "
-        f"to the active sources (up to {most} at once){folded}; OSPA has a cut-off of 30°."
-        + (f" The model heard {window_s:g} s centred on each frame." if window_s else "")
-    )
+    else:
+        most = result.labels["frame_active"].sum(axis=2).max()
+        yield (
+            f"Azimuths are scored every {number(1000 * data.frame_s)} ms, with answers matched "
+            f"optimally to the active sources (up to {most} at once); OSPA has a cut-off of 30°."
+        )
+    if data.field_of_view == "lateral":
+        axis = number(data.fold_axis_deg)
+        yield f"Directions that mirror each other about the line through {axis}° count as one."
+    elif data.field_of_view == "front":
+        yield "The dataset tells models that all sources are in front."
+    if model.window_s:
+        yield f"The model heard {number(model.window_s)} s centred on each frame."
+    if model.sample_rate not in (None, data.sample_rate):
+        yield f"The model heard the clips resampled to {model.sample_rate:,} Hz."
+    if model.options:
+        yield f"Its options were {listed([f'{k} = {v}' for k, v in model.options.items()])}."
 
 
-def _span(values: np.ndarray, unit: str) -> str:
-    finite = values[np.isfinite(values)]
-    if not len(finite):
-        return ""
-    low, high = (f"{x:z.{2 if abs(x) < 100 else 3}g}" for x in (finite.min(), finite.max()))
-    return (low if low == high else f"{low} to {high}").replace("-", "−") + unit
-
-
-def _listed(words: Sequence[str], last: str = "and") -> str:
-    return f" {last} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def _credits(result: Result, heads: list[str]) -> Iterator[str]:
+    heard = {PureWindowsPath(head).name for head in heads}
+    others = set(_named_heads(result)) - heard if heard else set()
+    for credit in result.dataset.credits:
+        what, _, file = credit.what.partition(" in ")
+        what = f"{what} that this split does not use" if file in others else credit.what
+        yield f"{what}: {credit.who}; licence: {credit.licence}."

@@ -73,11 +73,15 @@ def shortened(names: Sequence[str], width: int) -> list[str]:
     ]
 
 
+def text_width(text: str) -> int:
+    """Its width in Latin letters. A Japanese letter is as wide as two."""
+    return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
+
+
 def _cut(name: str, width: int) -> str:
-    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in name)
-    if len(name) + wide <= width:
+    if text_width(name) <= width:
         return name
-    half = max(1, (width - 1) * len(name) // (len(name) + wide) // 2)
+    half = max(1, (width - 1) * len(name) // text_width(name) // 2)
     return f"{name[:half]}…{name[-half:]}"
 
 

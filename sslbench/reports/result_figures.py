@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sslbench import angles
-from sslbench.reports.pages import COLOURS
+from sslbench.reports import words
+from sslbench.reports.pages import COLOURS, shortened, text_width
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import Row
 from sslbench.scoring.tallies import METRICS, active_azimuths, fold_axis
@@ -36,10 +37,20 @@ def polar(drawing: "Figure", result: Result, errors_deg: np.ndarray) -> None:
     edge = np.radians(min(180, reach + width_deg / 2))
     axes.set_thetalim(-edge, edge)
     drawing.supxlabel("MAE (°) by true azimuth", fontsize="medium")
-    axes.set_ylim(0, 1.08 * means.max() or 1)
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="lower"))
+    axes.set_ylim(0, max(1.08 * means.max(), 0.1))
+    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="both"))
     axes.yaxis.set_major_formatter("{x:g}°")
-    axes.set_rlabel_position(15)
+    axes.tick_params(axis="x", pad=4)
+    if reach == 90:
+        axes.tick_params(axis="y", labelsize=8, pad=3)
+    else:
+        # The scale runs along the spoke with the shortest bars beside it.
+        spokes = np.arange(-165, 180, 30)
+        beside = np.abs(angles.difference(spokes[:, None], centres[counts > 0])) <= 25
+        axes.set_rlabel_position(spokes[np.argmin((beside * means).max(axis=1))])
+        backing = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.85}
+        for label in axes.get_yticklabels():
+            label.set(bbox=backing, size=8, ha="center", va="center")
     axes.set_axisbelow(False)
     axes.grid(color="#8894a3", alpha=0.35)
     axes.spines[:].set_color("#c4cad2")
@@ -71,7 +82,7 @@ def confusion(drawing: "Figure", result: Result) -> None:
         values = np.arange(-180, 181, 90 if np.ptp(centres) > 200 else 45)
         values = values[(values >= centres[0]) & (values <= centres[-1])]
         ticks = np.interp(values, centres, places)
-    texts = [f"{value:.0f}".replace("-", "−") for value in values]
+    texts = [words.number(value) for value in values]
     axes.set_xticks(ticks, texts, fontsize=7.5)
     axes.set_yticks(ticks, texts, fontsize=7.5)
     axes.set(xlabel="True azimuth (°)", ylabel="Answer (°)", aspect="equal")
@@ -112,9 +123,11 @@ def against(drawing: "Figure", rows: Sequence[Row], metric: str, title: str) -> 
     axes.errorbar(x, y, np.abs(ends.T - y), fmt="o", markersize=4.5, capsize=3, linewidth=1)
     axes.plot(x[: len(numbers)], y[: len(numbers)], color=COLOURS[0])
     if named:
-        texts = [f"{n:g}" for n in numbers] + [row.label[:18] for row in named]
-        crowded = sum(map(len, texts)) > 45
-        axes.set_xticks(x, texts, rotation=45 * crowded, ha="right" if crowded else "center")
+        texts = [f"{n:g}" for n in numbers] + shortened([row.label for row in named], 22)
+        axes.set_xticks(x, texts)
+        if len(texts) * max(map(text_width, texts)) > 48:
+            slant = 45 if len(texts) <= _MOST_TICKS else 90
+            axes.set_xticks(x, texts, rotation=slant, ha="right", rotation_mode="anchor", size=8)
         axes.set_xlim(x[0] - step / 2, x[-1] + step / 2)
     axes.set(xlabel=title, ylabel=METRICS[metric].heading, ylim=(0, 1.08 * ends.max() or 1))
     return axes

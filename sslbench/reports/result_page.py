@@ -1,8 +1,9 @@
 """The report on one result: a page that stands alone, and its figures as SVG and PDF."""
 
+import hashlib
 import io
+import json
 import logging
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -11,15 +12,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
+from sslbench import outputs
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.errors import UserError
 from sslbench.files import expand_home
 from sslbench.making.cache import dataset_for
-from sslbench.reports import crops, pages, result_figures
-from sslbench.reports.methods import methods
+from sslbench.reports import crops, pages, result_figures, words
+from sslbench.reports.methods import methods, overlap_allowed
 from sslbench.scoring.comparison import compare
-from sslbench.scoring.folder import check_folder, write_folder
 from sslbench.scoring.model import ModelSource, model_file
 from sslbench.scoring.result import REPORT, Result
 from sslbench.scoring.scores import Row, score
@@ -28,7 +29,8 @@ from sslbench.scoring.tallies import METRICS, Columns, tallies
 
 log = logging.getLogger(__name__)
 
-PAGE = "index.html"
+PAGE, METHODS = "index.html", "methods.txt"
+_RECORD = ".report.json"  # what the report is about, and what it holds
 _WORST, _PLAYER_S, _MOST_POINTS = 6, 10.0, 24
 _SHOWN_TRACKS = {
     "best": 0.0,
@@ -68,13 +70,13 @@ def report(
         crops, for the figure of error against clip length.
     data : the dataset's folder or recipe, if it is no longer where it was. Without the dataset
         the page has no clips to listen to.
-    replace : overwrite the report on another result, or one that holds more than this one would.
+    replace : overwrite a report on another result, or one of which something would be lost.
     """
     result = compare([result]).results[0]  # scored again from its predictions
     if output is None and result.folder is None:
         raise UserError("The result was not saved, so the report needs a folder: give `output`.")
     folder = expand_home(output or (result.folder or Path()) / REPORT)
-    check_folder(folder, "report")
+    outputs.check_folder(folder, "report")
     by_frame = result.dataset.frame_s is not None
     if model is not None and by_frame:
         raise UserError(
@@ -86,12 +88,15 @@ def report(
     stored = _dataset(result, data)
     if model is not None and stored is None:
         raise UserError("--model needs the dataset. Name its folder or its recipe with --data.")
+    if not replace:
+        _check_earlier(folder, result, has_model=model is not None, has_audio=stored is not None)
     sweep = crops.sweep(result, stored, model, device) if stored and model is not None else None
 
     tally = tallies(result.labels, result.dataset, result.predictions)[result.headline]
     errors_deg = tally.top / tally.bottom
     plots = list(_plots(result, errors_deg, sweep))
     tracks = list(_tracks(result, errors_deg)) if by_frame else []
+    text = methods(result, stored) + "\n"
     page = pages.render(
         "result.html",
         result=result,
@@ -103,25 +108,75 @@ def report(
         tracks=tracks,
         sweep=sweep,
         worst=list(_worst(result, errors_deg, stored)),
-        methods=methods(result),
+        overlap=list(overlap_allowed(result)),
+        methods=text,
     )
-    files: dict[str, str | bytes] = {PAGE: page, "methods.txt": methods(result) + "\n"}
+    record = _subject(result) | {"audio": stored is not None, METHODS: _hash(text.encode())}
+    files: dict[str, str | bytes] = {PAGE: page, METHODS: text, _RECORD: json.dumps(record)}
     for plot in plots + tracks:
         files |= {f"figures/{plot.name}.svg": plot.inline, f"figures/{plot.name}.pdf": plot.pdf}
-    write_folder(folder, "report", files)
+    outputs.write_folder(folder, "report", files)
     return folder / PAGE
+
+
+def _subject(result: Result) -> dict[str, Any]:
+    return {
+        "model": result.model.name,
+        "model's hash": result.model.hash,
+        "data": result.dataset.fingerprint[:12],
+        "score": round(result.metrics[result.headline], 6),
+    }
+
+
+def _hash(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _check_earlier(folder: Path, result: Result, *, has_model: bool, has_audio: bool) -> None:
+    """Refuse to write over a report on another result, or to lose anything of this one's."""
+    if not (folder / PAGE).is_file():
+        return
+    try:
+        earlier = json.loads((folder / _RECORD).read_bytes())
+    except (FileNotFoundError, ValueError):
+        # `evaluate` takes the report in a result's folder away with the result.
+        in_result = result.folder and folder.resolve() == (result.folder / REPORT).resolve()
+        earlier = _subject(result) if in_result else {}
+    outputs.check_same(folder, "a report", earlier, _subject(result), replace=False)
+    lost = []
+    if (folder / "figures/length.svg").exists() and not has_model:
+        lost.append("the figure of error against clip length (give --model again)")
+    if earlier.get("audio") and not has_audio:
+        lost.append("the clips to listen to (give --data)")
+    text = folder / METHODS
+    if METHODS in earlier and text.exists() and _hash(text.read_bytes()) != earlier[METHODS]:
+        lost.append(f"your changes to {METHODS} (move it elsewhere)")
+    if lost:
+        raise UserError(
+            f"{folder} holds an earlier report, and a new one would lose {words.listed(lost)}. "
+            "Nothing is overwritten; to write it anyway, add --replace."
+        )
 
 
 def noise_parts(labels: Columns, description: Description, predictions: Columns) -> list[Row]:
     """The scores of the clean and of the noisy clips, if there are both. Columns are aligned."""
-    snr_db, rows = labels.get("snr_db", np.zeros(0)), []
+    snr_db = labels.get("snr_db", np.zeros(0))
     parts = {"clean": snr_db == np.inf, "noisy": np.isfinite(snr_db)}
-    for name, among in parts.items() if all(map(np.any, parts.values())) else ():
+    if not all(among.any() for among in parts.values()):
+        return []
+    rows = []
+    for name, among in parts.items():
         truth, answers = ({k: v[among] for k, v in c.items()} for c in (labels, predictions))
         scores = score(truth, description, answers)
-        interval, clips = scores.intervals[scores.headline], int(among.sum())
         rows.append(
-            Row(label=name, value=None, clips=clips, metrics=scores.metrics, interval=interval)
+            Row(
+                label=name,
+                value=None,
+                clips=int(among.sum()),
+                units=scores.uncertainty.units,
+                metrics=scores.metrics,
+                interval=scores.intervals[scores.headline],
+            )
         )
     return rows
 
@@ -146,15 +201,10 @@ def _dataset(result: Result, data: Any) -> StoredSplit | None:
 
 
 def _plot(name: str, caption: str, draw: Callable[..., Any], *values: Any) -> Plot:
-    from matplotlib import rc_context
-
-    with pages.figure(4.2, 3.3) as drawing, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # SVG uses the browser's own fonts
+    with pages.figure(4.2, 3.3) as drawing:
         draw(drawing, *values)
         inline, pdf = pages.svg(drawing, caption), io.BytesIO()
-        drawing.set_layout_engine("none")  # it is laid out already
-        with rc_context({"pdf.fonttype": 42}):  # publishers refuse the default, Type 3 fonts
-            drawing.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        drawing.savefig(pdf, format="pdf", metadata={"CreationDate": None})
     return Plot(name, caption, inline, pdf.getvalue())
 
 
@@ -163,23 +213,21 @@ def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) ->
     if about.frame_s is None:
         caption = "Mean error by direction, seen from above with the front at the top."
         yield _plot("polar", caption, result_figures.polar, result, errors_deg)
-        caption = (
-            "Confusion matrix. Answers go to the nearest position or sector"
-            + ", with front and back folded together" * (about.field_of_view == "lateral")
-            + "."
-        )
+        caption = "Confusion matrix. Answers go to the nearest position or sector."
+        if about.field_of_view == "lateral":
+            caption += " Directions that the receiver cannot tell apart are folded together."
         yield _plot("confusion", caption, result_figures.confusion, result)
         caption = "The share of clips that are answered within each tolerance."
         yield _plot("tolerance", caption, result_figures.cumulative, errors_deg)
     for name, noun in [("snr_db", "SNR"), ("rt60_s", "RT60"), ("kind", "the kind of sound")]:
         if 0 < len(rows := result.breakdowns.get(name, [])) <= _MOST_POINTS:
-            caption = f"Error against {noun}, with 95 % intervals."
+            caption = f"Error against {noun}, with 95 % intervals where units are enough."
             draw = partial(result_figures.against, metric=metric, title=CONDITIONS[name])
             yield _plot(name.partition("_")[0], caption, draw, rows)
     if sweep and len(sweep.rows) > 1:
         caption = (
-            "Error against clip length. Each crop holds the clearest onset, so it has direct "
-            "sound, and is kinder than a crop at a random moment."
+            "Error against clip length. Each crop holds its clip's clearest onset, which is kinder "
+            "than a crop at a random moment. With other sources, that onset may be theirs."
         )
         yield _plot("length", caption, result_figures.against_length, sweep.rows, metric)
 
@@ -212,6 +260,8 @@ def _worst(
             for name, text in [("snr_db", "SNR {:z.0f} dB"), ("rt60_s", "RT60 {:.2f} s")]
             if name in labels and np.isfinite(labels[name][clip])
         ]
+        if "snr_db" in labels and labels["snr_db"][clip] == np.inf:
+            facts.append("clean")
         verdict = f"OSPA {errors_deg[clip]:.1f}°"
         if result.dataset.frame_s is None:
             truth, answer = labels["azimuth_deg"][clip], result.predictions["azimuth_deg"][clip]

@@ -24,7 +24,8 @@ def test_counts_come_from_the_labels(tmp_path, cli):
     rows = [line.split() for line in text.splitlines()]
     for row in ["clips 23 10", "shards 5 2", "groups 4 4", "clap 11 5", "-30° 8 4", "30° 7 3"]:
         assert row.split() in rows
-    assert "No leakage of sounds" in text
+    assert "no group is in two splits" in text
+    assert "No leakage" not in text
     assert "unbalanced" not in text
 
 
@@ -33,7 +34,7 @@ def test_a_leak_is_named_and_fails_the_command(tmp_path, cli):
     text = cli("inspect", tmp_path, ok=False).stdout
     assert "LEAK: train and test share 1 group (anna)" in text
     assert "Heads are not held out: splits share 1 head (kemar)" in text
-    assert "No leakage" not in text
+    assert "is in two splits" not in text
 
 
 class Skewed(ToyPlan):

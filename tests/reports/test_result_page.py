@@ -112,7 +112,7 @@ def test_methods_give_the_data_and_its_credits(always_left):
     for words in ["60 clips of 0.5 s at 16 kHz", "synthetic", "simulated rooms", "Gardner"]:
         assert words in text
     assert "10 azimuths from −90 to 90°" in text
-    assert "official" not in text
+    assert "this is not the test split of the official track front10" in text
 
 
 @pytest.mark.parametrize("start", [0, 70, 4000, 9130, 15700])
@@ -147,7 +147,7 @@ def test_tracks_are_plotted_with_the_answers(tmp_path):
     text = sslbench.report(result, tmp_path).read_text("utf-8")
     assert "True and estimated tracks" in text
     sounding = result.labels["frame_azimuth_deg"][result.labels["frame_active"]]
-    span = f"azimuths from {sounding.min():z.0f} to {sounding.max():z.0f}°"
+    span = f"azimuths from {sounding.min():z.3g} to {sounding.max():z.3g}°"
     assert span.replace("-", "−") in methods(result)
     assert len(list(tmp_path.glob("figures/tracks-*.svg"))) == 2
     with pages.figure() as drawing:
