@@ -59,7 +59,6 @@ def main() -> None:
     cases: list[tuple[str, str, int, dict[str, Any]]] = [
         ("200 files of 5 s", "short", short_s, grouped),
         ("the same, to 16 kHz", "short", short_s, grouped | {"sample_rate": 16_000}),
-        ("the same, groups found by ear", "short", short_s, {"pattern": "{azimuth}/*.wav"}),
         ("one file of an hour", "long", HOUR_S, {"pattern": "{azimuth}.wav", "test_only": True}),
     ]
     rows = []

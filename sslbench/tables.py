@@ -28,6 +28,7 @@ _LATEX = str.maketrans(
         "–": "--",
     }
 )
+_FORMULA = re.compile(r"'*\s*[-=+@]")  # with any apostrophes before it, so that escaping is undone
 _NUMBER = re.compile(r"[-+−]?\d.*|[-–]?")
 
 
@@ -39,10 +40,15 @@ def plain(text: str) -> str:
 def escape(text: str, format: Format) -> str:
     """`text` in a form that shows as itself in `format`."""
     if format == "csv":  # a spreadsheet runs a cell that begins as a formula does
-        return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) else text
+        return "'" + text if _FORMULA.match(text) else text
     if format == "markdown":
         return re.sub(r"[\\`*_<>|&~$]|\](?=[(\[:])", r"\\\g<0>", plain(text))
     return plain(text).translate(_LATEX) if format == "latex" else plain(text)
+
+
+def unescape(cell: str) -> str:
+    """The text of a CSV cell, without the apostrophe that keeps it from being a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def render(headers: Sequence[str], rows: Iterable[Sequence[Any]], format: Format = "text") -> str:

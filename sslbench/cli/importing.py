@@ -48,6 +48,9 @@ _PATH = click.Path(path_type=Path)
     help="Wherever there is sound, one clip a clap, or ten a file.  [default: activity]",
 )
 @click.option("--sample-rate", type=int, metavar="HZ", help="[default: the files' lowest]")
+@click.option(
+    "--group-by", type=click.Choice(["file"]), help="No two files share a speaker or a sentence."
+)
 @click.option("--test-only", is_flag=True, help="Put everything in the test split.")
 @click.option("--skip-unusable", is_flag=True, help="Name faulty files and go on without them.")
 @click.option("--seed", type=int, metavar="N", help="Decides each group's split.  [default: 1]")
@@ -61,8 +64,9 @@ def import_(folder: Path, output: Path, **settings: Any) -> None:
     """Make a dataset from recordings at known angles.
 
     The files in FOLDER are checked against their labels, cut where there is sound, and split so
-    that no sentence, piece or take is in two splits. They are never changed. DIR also gets a
-    recipe.toml to edit, and the same command again resumes an interrupted run.
+    that no group is in two splits. Name the groups with {group} or a column, or give --group-by
+    file or --test-only. The files are never changed. DIR also gets a recipe.toml to edit, and the
+    same command again resumes an interrupted run.
     """
     from sslbench.dataset.reader import read_manifest
     from sslbench.making.importing import import_recordings

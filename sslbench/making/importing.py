@@ -9,17 +9,15 @@ from typing import Any
 
 import tomli_w
 
-from sslbench import angles, files, limits
+from sslbench import angles, files, limits, outputs
 from sslbench.acoustics.receivers import KEMAR_CREDIT, find_head
 from sslbench.dataset.manifest import SPLITS, Description, ReceiverInfo
-from sslbench.dataset.space import is_clutter
 from sslbench.errors import UserError
-from sslbench.making.balancing import deal
 from sslbench.making.build import build
+from sslbench.making.grouping import split_takes
 from sslbench.making.recorded import Piece, Recorded
-from sslbench.recipe.loading import Overrides, load_recipe
+from sslbench.recipe.loading import AnyRecipe, Overrides, load_recipe
 from sslbench.recipe.recordings import ImportRecipe, Recordings
-from sslbench.recordings.grouping import NAME_GROUPS, find_groups
 from sslbench.recordings.survey import Take, survey
 from sslbench.sounds.finding import composed
 
@@ -95,51 +93,32 @@ def _recipe(folder: Path, settings: dict[str, Any], overrides: Overrides) -> Imp
 
 def _holds(path: Path, recipe: ImportRecipe) -> bool:
     """Whether this very import was begun beside `path`. Refuses a folder in any other use."""
-    output = path.parent
-    if output.exists() and not output.is_dir():
-        raise UserError(f"{output} is a file. Give a folder to -o.")
-    if path.is_file():
-        with suppress(UserError):
-            if load_recipe(path) == recipe:
-                return True
-    elif not output.exists() or all(is_clutter(each) for each in output.iterdir()):
-        return False
-    raise UserError(
-        f"{output} already holds {'a different recipe' if path.exists() else 'other files'}, and "
-        "was left as it is. Choose another folder with -o."
-    )
+    begun = path.is_file()
+    outputs.check_folder(path.parent, "import", owned=[path.name] if begun else [])
+    if begun:
+        outputs.check_same(path.parent, "a recipe", _keys(load_recipe(path)), _keys(recipe))
+    return begun
+
+
+def _keys(recipe: AnyRecipe) -> dict[str, Any]:
+    keys = recipe.model_dump(mode="json")
+    recordings: dict[str, Any] = keys.pop("recordings", {})
+    return keys | recordings
 
 
 def plan_recordings(recipe: ImportRecipe) -> Recorded:
     """Check the recordings and their labels, and decide every clip and its split."""
     table = recipe.recordings
-    head = table.head or "kemar"
-    if table.head and find_head(head, limits.MIN_SAMPLE_RATE).responses.shape[1] != 2:
-        raise UserError(f"{head} does not have two channels, so it is not a head.")
+    if table.head and find_head(table.head, limits.MIN_SAMPLE_RATE).responses.shape[1] != 2:
+        raise UserError(f"{table.head} does not have two channels, so it is not a head.")
     takes = survey(recipe)
-    groups, blocks = find_groups(takes, table.test_only)
-    splits = _splits(takes, blocks, recipe)
+    splits = split_takes(takes, recipe)
     pieces: dict[str, list[Piece]] = {split: [] for split in SPLITS if split in splits}
-    for take, group, split in zip(takes, groups, splits, strict=True):
-        pieces[split] += [Piece(take, group, start, stop) for start, stop in take.clips]
+    for take, split in zip(takes, splits, strict=True):
+        pieces[split] += [Piece(take, start, stop) for start, stop in take.clips]
     description = _describe(recipe, takes)
     _summarise(description, takes, pieces)
-    return Recorded(description, pieces, head)
-
-
-def _splits(takes: Sequence[Take], blocks: list[str], recipe: ImportRecipe) -> list[str]:
-    if recipe.recordings.test_only or takes[0].entry.split:
-        return ["test" if recipe.recordings.test_only else take.entry.split for take in takes]
-    if len(names := sorted(set(blocks))) < len(SPLITS):
-        raise UserError(
-            f"Too few groups to split: the recordings hold {len(names)} "
-            f"({', '.join(map(repr, names))}), and train, val and test each need one of their own. "
-            "Use --test-only (in a recipe, test_only = true) to put everything in test. "
-            f"{NAME_GROUPS} if they do hold more."
-        )
-    kinds = [take.entry.kind or "recording" for take in takes]
-    dealt = deal(blocks, kinds, [take.azimuth_deg for take in takes], recipe.seed)
-    return [dealt[block] for block in blocks]
+    return Recorded(description, pieces, table)
 
 
 def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
@@ -163,7 +142,8 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
     else:
         name = Path(table.head or "kemar").name
         receiver = ReceiverInfo(kind="head", name=name, assumed=table.head is None)
-        credits += [KEMAR_CREDIT] * (name == "kemar")  # its responses are stored for steering
+        if name == "kemar":  # its responses are stored for steering
+            credits.append(KEMAR_CREDIT)
     all_round = "lateral" if spacing else "full"
     return Description.model_validate(
         {
@@ -201,4 +181,5 @@ def _summarise(
         kinds = {take.entry.kind for take in takes} - {piece.take.entry.kind for piece in own}
         azimuths = {*(description.azimuths_deg or ())} - {piece.take.azimuth_deg for piece in own}
         if lacking := [*sorted(kinds), *(f"{azimuth:g}°" for azimuth in sorted(azimuths))]:
-            log.warning("The %s split has no group with %s.", split, ", ".join(lacking))
+            note = "The %s split has no group with %s. Another --seed gives other splits."
+            log.warning(note, split, ", ".join(lacking))

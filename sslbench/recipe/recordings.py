@@ -39,6 +39,7 @@ class Recordings(LabelledFiles):
     head: Head | None = None
     mic_spacing_m: Annotated[Number, Field(ge=0.005, le=5)] | None = None
     cut: Cut = "activity"
+    group_by: Literal["file"] | None = None  # where the labels name no groups
     test_only: bool = False
     skip_unusable: bool = False  # leave out, by name, the files that would stop the import
 

@@ -18,12 +18,12 @@ from sslbench.sounds.finding import composed, match
 
 log = logging.getLogger(__name__)
 
-_TEXTS = ("kind", "group", "split")
+_TEXTS = ("kind", "group", "speaker", "split")
 _OPTIONAL = (*_TEXTS, "start_s", "end_s", "file_right")
 _ALIASES = {"azimuth": "azimuth_deg", "filename": "file", "file_left": "file", "path": "file"}
 _ALIASES |= {"start": "start_s", "end": "end_s", "stop_s": "end_s", "groups": "group"}
 # Passed over, these columns would let one speaker into two splits, or undo the user's own splits.
-_ALIASES |= dict.fromkeys(["speaker", "speaker_id", "talker", "talker_id"], "group")
+_ALIASES |= dict.fromkeys(["speakers", "speaker_id", "talker", "talker_id"], "speaker")
 _ALIASES |= dict.fromkeys(["subset", "partition"], "split")
 _SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
@@ -46,13 +46,22 @@ class Entry:
     azimuth_deg: float
     kind: str = ""
     group: str = ""
+    speaker: str = ""
     split: str = ""
     start_s: float = 0.0
     end_s: float = math.inf
 
+    @property
+    def group_name(self) -> str:
+        """Its label ``group``: the group as given, or else the speaker, or else the file."""
+        return self.group or self.speaker or self.name
+
+    @property
+    def spanned(self) -> bool:
+        return self.start_s > 0 or self.end_s < math.inf
+
     def __str__(self) -> str:
-        spanned = self.start_s > 0 or self.end_s < math.inf
-        return f"{self.name} from {self.start_s:g} s" if spanned else self.name
+        return f"{self.name} from {self.start_s:g} s" if self.spanned else self.name
 
 
 @dataclass(frozen=True)
@@ -102,10 +111,11 @@ def _entry(name: str, paths: tuple[Path, ...], azimuth: float, fields: dict[str,
         if field in fields and not re.fullmatch(r"[^\x00-\x1f]+", text):
             found = f"holds a control character: {text!r}" if text else "is empty"
             raise ValueError(f"its {field} {found}. Give a plain name in every row, or in none.")
-    kind, group, split = texts.values()
+    kind, group, speaker, split = texts.values()
     if split and split.casefold() not in _SPLIT_NAMES:
         raise ValueError(f"found the split {split!r}; expected train, val or test.")
-    return Entry(name, paths, azimuth + 0.0, kind, group, _SPLIT_NAMES.get(split.casefold(), ""))
+    split = _SPLIT_NAMES.get(split.casefold(), "")
+    return Entry(name, paths, azimuth + 0.0, kind, group, speaker, split)
 
 
 def _from_pattern(files: dict[str, Path], pattern: Pattern) -> Listing:
@@ -206,12 +216,24 @@ class _Finder:
         return name if name in self._files else alike[0] if len(alike) == 1 else None
 
 
+def spelling(name: str) -> str:
+    """The same text for "Anna" and "anna", or for "take1" and "take01"."""
+    return re.sub(r"(?<![\d.,])0+(?=\d)", "", unicodedata.normalize("NFKC", name).casefold())
+
+
 def _one_spelling(entries: list[Entry]) -> list[Entry]:
-    """Give "Anna" and "anna", or "take1" and "take01", one name: as two groups they would leak."""
+    """Give each name its first spelling throughout: as two groups, two spellings would leak."""
     first: dict[tuple[str, str], str] = {}
 
     def spell(field: str, name: str) -> str:
-        key = re.sub(r"(?<![\d.,])0+(?=\d)", "", unicodedata.normalize("NFKC", name).casefold())
-        return first.setdefault((field, key), name)
+        return first.setdefault((field, spelling(name)), name)
 
-    return [replace(e, kind=spell("kind", e.kind), group=spell("group", e.group)) for e in entries]
+    return [
+        replace(
+            entry,
+            kind=spell("kind", entry.kind),
+            group=spell("group", entry.group),
+            speaker=spell("speaker", entry.speaker),
+        )
+        for entry in entries
+    ]

@@ -71,7 +71,8 @@ def survey(recipe: ImportRecipe) -> list[Take]:
         or not found.takes
         or (found.unusable and not table.skip_unusable)
     ):
-        advice = [_SKIP] * bool(found.unusable and found.takes and not table.skip_unusable)
+        skippable = found.unusable and found.takes and not table.skip_unusable
+        advice = [_SKIP] if skippable else []
         problems = [*listing.mistakes, *found.unusable, *advice, *found.notes, *opposed]
         refuse(f"Nothing was imported from {table.folder}", problems)
     for heading, lines in ("Left out:", found.unusable), ("Note:", found.notes):
@@ -156,7 +157,7 @@ def _to_listen_to(span: cutting.Span, rate: int) -> list[tuple[int, int]]:
 
 def _sets(entry: Entry) -> tuple[str, ...]:
     path = Path(entry.name)
-    return *map(str, (path, *path.parents)), f"kind {entry.kind}", f"group {entry.group}"
+    return *map(str, (path, *path.parents)), f"kind {entry.kind}", f"group {entry.group_name}"
 
 
 def _copies(takes: list[Take]) -> list[str]:

@@ -1,5 +1,8 @@
+import shutil
 import tracemalloc
+from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 import soundfile
@@ -8,6 +11,7 @@ import sslbench
 from sslbench.cues.correlation import itd_s
 from sslbench.errors import UserError
 from sslbench.sounds import audio
+from sslbench.tables import escape
 
 PATTERN = "{azimuth}/{group}.wav"
 
@@ -48,7 +52,7 @@ def test_the_recipe_makes_the_same_dataset_and_can_be_edited(session, folder, tm
     assert contents(first).keys() == made.keys()
 
     made = contents(first)
-    assert "different recipe" in cli(*command, "--clip-s", 0.5, ok=False).stderr
+    assert "clip_s: 1.0 then, 0.5 now" in cli(*command, "--clip-s", 0.5, ok=False).stderr
     assert contents(first) == made
 
     cli("make-dataset", first / "recipe.toml", "-o", tmp_path / "same", "--workers", 1)
@@ -212,3 +216,42 @@ def test_an_export_comes_back_as_it_was(session, imported, tmp_path):
     again = imported(tmp_path / "wav", labels=labels)
     assert np.array_equal(again.read(range(9)), first.read(range(9)))
     assert again.labels["group"].tolist() == first.labels["group"].tolist()
+
+
+@pytest.mark.parametrize("text", ["-30", "=1+1", "'@home", "'tis"])
+def test_text_that_looks_like_a_formula_comes_back_from_an_export(
+    put, hear, sheet, imported, tmp_path, text
+):
+    put("a.wav", hear(30))
+    typed = escape(text, "csv")
+    first = imported(labels=sheet("file,azimuth_deg,kind,group", f"a.wav,30,{typed},{typed}"))
+    labels = sslbench.export(tmp_path / "out-0", tmp_path / "wav")
+    cells = labels.read_text().splitlines()[1].split(",")
+    assert not any(cell.startswith(("=", "+", "-", "@")) for cell in cells)
+    for data in first, imported(tmp_path / "wav", labels=labels):
+        assert (data[0]["kind"], data[0]["group"]) == (text, text)
+
+
+def test_a_head_or_a_recording_that_changes_in_place_is_noticed(put, hear, folder, imported):
+    put("30/a.wav", hear(30), subtype="PCM_16")
+    head = shutil.copy(next(Path(sslbench.__file__).parent.rglob("*.sofa")), folder / "lab.sofa")
+    found = [imported(pattern=PATTERN, head=head) for _ in range(2)]
+    with h5py.File(head, "r+") as file:
+        file["Data.IR"][...] *= 0.5
+    found.append(imported(pattern=PATTERN, head=head))
+    data = (folder / "30/a.wav").read_bytes()
+    (folder / "30/a.wav").write_bytes(data[:-2] + bytes([data[-2] ^ 1, data[-1]]))
+    found.append(imported(pattern=PATTERN, head=head))
+    first, same, *changed = (each.manifest.fingerprint for each in found)
+    assert first == same
+    assert len({first, *changed}) == 3
+
+
+def test_only_clutter_may_lie_in_the_output_folder(session, folder, tmp_path):
+    (output := tmp_path / "out").mkdir()
+    (output / ".DS_Store").touch()
+    (output / "notes.txt").touch()
+    with pytest.raises(UserError, match=r"other files \(notes.txt\)"):
+        sslbench.import_recordings(folder, output, pattern=PATTERN, workers=1)
+    (output / "notes.txt").unlink()
+    assert sslbench.import_recordings(folder, output, pattern=PATTERN, workers=1) == output

@@ -56,10 +56,9 @@ def test_room_b_speech(real_data, put, imported, tmp_path):
     assert errors_deg(tmp_path).mean() < 3
 
 
-def test_reverberant_music_is_checked_and_grouped(real_data, put, imported):
+def test_reverberant_music_is_checked(real_data, put, imported):
     record_in_room_b(real_data, put, "music", sorted(real_data.glob("sounds/music/*.ogg")))
-    data = imported(pattern="{kind}/{azimuth}deg/*.wav", azimuth_positive="right", test_only=False)
-    assert len(set(data.labels["group"])) == 1
+    data = imported(pattern="{kind}/{azimuth}deg/*.wav", azimuth_positive="right")
     assert set(data.labels["azimuth_deg"]) == set(AZIMUTHS)
     with pytest.raises(UserError, match="mirrored"):
         imported(pattern="{kind}/{azimuth}deg/*.wav")

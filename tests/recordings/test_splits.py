@@ -1,26 +1,47 @@
-from collections import Counter, defaultdict
+import shutil
+from collections import defaultdict
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+from sslbench.dataset.overlap import find_overlap
 from sslbench.errors import UserError
-from sslbench.making.balancing import deal
+from sslbench.making.build import plan_of
 from sslbench.making.importing import plan_recordings
 from sslbench.recipe.recordings import ImportRecipe
 
+PATTERN = "{azimuth}/{group}.wav"
 AZIMUTHS = (-30, 10, 50)
 
 
 @pytest.fixture
-def splits(folder):
+def plan(folder):
+    def run(seed=1, **table):
+        table = {key: value if value is True else str(value) for key, value in table.items()}
+        return plan_recordings(ImportRecipe(seed=seed, recordings={"folder": str(folder), **table}))
+
+    return run
+
+
+@pytest.fixture
+def splits(plan):
     """The split of each file."""
 
     def run(**table):
-        table = {key: str(value) for key, value in table.items()}
-        plan = plan_recordings(ImportRecipe(recordings={"folder": str(folder), **table}))
-        return {p.take.entry.name: split for split, own in plan.pieces.items() for p in own}
+        pieces = plan(**table).pieces
+        return {piece.take.entry.name: split for split in pieces for piece in pieces[split]}
+
+    return run
+
+
+@pytest.fixture
+def record(put):
+    """Save a different burst of noise from straight ahead under each name."""
+    random = np.random.default_rng(0)
+
+    def run(*names):
+        for name in names:
+            put(name, random.normal(0, 0.1, 1600) + random.normal(0, 0.01, (2, 1600)))
 
     return run
 
@@ -33,46 +54,72 @@ def assert_whole(split_of, sound_of):
     assert set(split_of.values()) == {"train", "val", "test"}
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["{az}deg/s{n}.wav", "take{n}_{az:+04d}.wav", "az{az}/{n}-{az}.wav", "place-{p}/{n}.wav"],
-)
-def test_one_take_is_known_by_its_name(put, hear, sheet, splits, name):
-    sound_of, rows = {}, []
-    for p, az in zip("abc", AZIMUTHS, strict=True):
-        for n in 9, 10, 11, 12:  # spoken anew at each angle; one number is also an angle
-            path = name.format(az=az, n=n, p=p)
-            put(path, hear(az, len(rows), seconds=0.8))
-            sound_of[path] = n
-            rows.append(f"{path},{az}")
-    assert_whole(splits(labels=sheet("file,azimuth_deg", *rows)), sound_of)
+@pytest.mark.parametrize("name", ["0/ann_{n}.wav", "0/ZOOM000{n}.wav"])
+def test_groups_are_never_guessed(record, splits, name):
+    record(*(name.format(n=n) for n in range(4)))
+    with pytest.raises(UserError, match=r"no groups.*\{group\}.*--group-by file.*--test-only"):
+        splits(pattern="{azimuth}/*.wav")
+    assert len(set(splits(pattern="{azimuth}/*.wav", group_by="file").values())) == 3
+    assert set(splits(pattern="{azimuth}/*.wav", test_only=True).values()) == {"test"}
+    with pytest.raises(UserError, match="Leave one of them out"):
+        splits(pattern=PATTERN, group_by="file")
 
 
-@pytest.mark.parametrize("column", ["note", "group"])
-def test_one_sound_is_known_by_ear_where_names_say_nothing(put, hear, sheet, splits, column):
-    sound_of, rows = {}, []
-    for count, (az, n) in enumerate((az, n) for az in AZIMUTHS for n in range(5)):
-        name = f"ZOOM{100 + count}.wav"
-        put(name, np.pad(hear(az, n, seconds=2), [(0, 0), (777 * count, 0)]))
-        sound_of[name] = n
-        rows.append(f"{name},{az},{name}")
-    assert_whole(splits(labels=sheet(f"file,azimuth_deg,{column}", *rows)), sound_of)
+@pytest.mark.parametrize("seed", [1, 2])
+def test_one_more_speaker_moves_nobody_between_train_and_test(record, splits, seed):
+    record(*(f"0/s{n}.wav" for n in range(17)))
+    before = splits(pattern=PATTERN, seed=seed)
+    for number in range(17, 24):
+        record(f"0/s{number}.wav")
+        after = splits(pattern=PATTERN, seed=seed)
+        assert {"train", "test"} not in [{before[name], after[name]} for name in before]
+        before = after
+    assert [list(after.values()).count(split) for split in ("train", "val", "test")] == [17, 2, 5]
 
 
-def test_single_claps_that_nothing_tells_apart_are_not_parted(put, hear, sheet, splits):
-    clap = np.random.default_rng(0).normal(0, 0.1, 16000) * np.exp(-np.arange(16000) / 100)
-    for count, az in enumerate(AZIMUTHS * 2):
-        put(f"{100 + count}.wav", hear(az, clap * (1 + count)))
-    rows = (f"{100 + count}.wav,{az}" for count, az in enumerate(AZIMUTHS * 2))
-    with pytest.raises(UserError, match=r"Too few groups.*--test-only"):
-        splits(labels=sheet("file,azimuth_deg", *rows))
+def test_another_spelling_or_a_copy_moves_no_training_group_into_test(record, folder, splits):
+    record(*(f"0/s{n}.wav" for n in range(10)))
+    trained = [name for name, split in splits(pattern=PATTERN).items() if split == "train"]
+    (folder / "+0").mkdir()
+    for number, name in enumerate(trained):
+        record("+" + name.replace("s", "S0"))
+        shutil.copy(folder / name, folder / f"+0/a{number}.wav")
+        after = splits(pattern=PATTERN)
+        assert "test" not in [after[name] for name in trained]
+        assert after[f"+0/a{number}.wav"] == after[name]
+
+
+def test_copies_stay_together_when_each_file_is_a_group(record, folder, splits):
+    record(*(f"0/a{n}.wav" for n in range(8)))
+    for n in range(8):
+        shutil.copy(folder / f"0/a{n}.wav", folder / f"0/b{n}.wav")
+    found = splits(pattern="{azimuth}/*.wav", group_by="file")
+    assert_whole(found, {name: name[3] for name in found})
+
+
+@pytest.mark.parametrize("column", ["speaker", "Talker ID"])
+def test_no_speaker_and_no_group_is_in_two_splits(record, sheet, splits, column):
+    speaker_of = {f"{n}.wav": n // 3 for n in range(24)}
+    group_of = {f"{n}.wav": n // 2 for n in range(24)}  # some are conversations of two
+    record(*speaker_of)
+    rows = [f"{name},0,g{group_of[name]},s{speaker_of[name]}" for name in speaker_of]
+    found = splits(labels=sheet(f"file,azimuth_deg,group,{column}", *rows))
+    assert_whole(found, speaker_of)
+    assert_whole(found, group_of)
+
+
+def test_speakers_who_all_say_the_same_sentences_cannot_be_split_by_both(record, sheet, splits):
+    record(*(f"{n}.wav" for n in range(9)))
+    rows = [f"{n}.wav,0,g{n % 3},s{n // 3}" for n in range(9)]
+    with pytest.raises(UserError, match=r"Too few groups.*remove the group column"):
+        splits(labels=sheet("file,azimuth_deg,group,speaker", *rows))
 
 
 def test_spans_of_one_file_stay_together_unless_groups_are_given(put, hear, sheet, splits):
     put("all.wav", np.hstack([hear(az, n, seconds=1) for n, az in enumerate(AZIMUTHS)]))
     rows = [f"all.wav,{az},{n},{n + 1},s{n}" for n, az in enumerate(AZIMUTHS)]
     with pytest.raises(UserError, match="--test-only"):
-        splits(labels=sheet("file,azimuth_deg,start_s,end_s,kind", *rows))
+        splits(labels=sheet("file,azimuth_deg,start_s,end_s,kind", *rows), group_by="file")
     assert splits(labels=sheet("file,azimuth_deg,start_s,end_s,group", *rows))
 
 
@@ -84,31 +131,8 @@ def test_given_splits_stand_unless_they_leak(put, hear, sheet, splits):
     assert found == {"a.wav": "val", "b.wav": "train"}
     with pytest.raises(UserError, match=r"group 'x' is in test \(a.wav\) and train \(b.wav\)"):
         splits(labels=sheet(header, "a.wav,30,test,x", "b.wav,-30,train,X"))
-    with pytest.raises(UserError, match="sounds like one recording"):
-        splits(labels=sheet("file,azimuth_deg,split", "a.wav,30,test", "b.wav,-30,train"))
-
-
-@given(st.lists(st.integers(3, 25), min_size=1, max_size=3), st.integers(0, 99))
-def test_every_split_gets_its_share_of_every_kind(sizes, seed):
-    rows = [
-        (f"{kind}-{n}", str(kind), az)
-        for kind, size in enumerate(sizes)
-        for n in range(size)
-        for az in AZIMUTHS
-    ]
-    dealt = deal(*zip(*rows, strict=True), seed)
-    for kind, size in enumerate(sizes):
-        count = Counter(split for group, split in dealt.items() if group.startswith(f"{kind}-"))
-        assert len(count) == 3
-        assert abs(count["train"] - 0.7 * size) < 2.6
-
-
-def test_angles_are_spread_when_each_group_has_one():
-    rows = [(f"{az}-{n}", "speech", az) for az in range(-90, 91, 20) for n in range(10)]
-    dealt = deal(*zip(*rows, strict=True), 1)
-    for az in range(-90, 91, 20):
-        count = Counter(dealt[group] for group, _, at in rows if at == az)
-        assert count == {"train": 7, "val": 1, "test": 2}
+    with pytest.raises(UserError, match="speaker 'Ann' is in test"):
+        splits(labels=sheet(f"{header},speaker", "a.wav,30,test,x,Ann", "b.wav,-30,train,y,ann"))
 
 
 def test_given_splits_may_not_share_a_file_under_two_groups(put, hear, sheet, splits):
@@ -128,10 +152,29 @@ def test_a_speaker_column_gives_the_groups(put, hear, sheet, splits):
     assert_whole(splits(labels=sheet("file,azimuth_deg,Speaker ID", *rows)), speaker_of)
 
 
-def test_names_with_the_angle_in_them_are_joined_beside_true_groups(put, hear, splits):
-    sound_of = {}
-    for az in AZIMUTHS:
-        for n, name in enumerate(["tune", *(f"s{n}_{az}" for n in range(4))]):
-            put(f"{az}/{name}.wav", hear(az, len(sound_of), seconds=0.8))
-            sound_of[f"{az}/{name}.wav"] = n
-    assert_whole(splits(pattern="{azimuth}/{group}.wav"), sound_of)
+def shared(trained, tested):
+    overlap = find_overlap(trained, tested, ["sounds"])
+    return [member.name for member in overlap.tested] if overlap else []
+
+
+def test_a_recording_is_the_same_member_under_another_name_or_as_a_sound(record, folder, plan):
+    record(*(f"0/s{n}.wav" for n in range(5)))
+    first = plan(pattern=PATTERN)
+    trained = first.members("train")
+    assert not shared(trained, first.members("test"))
+    other = folder.parent / "other"
+    (other / "0").mkdir(parents=True)
+    shutil.copy(folder / f"0/{trained[0].name}.wav", other / "0/x.wav")
+    again = plan(folder=other, pattern=PATTERN, test_only=True)
+    assert shared(trained, again.members("test")) == ["x"]
+    sounds = {"sounds": [{"kind": "noise", "files": str(other)}], "splits": {"test": 10}}
+    assert shared(trained, plan_of("front10", sounds).members("test")) == ["0"]
+
+
+def test_spans_of_one_file_are_members_of_their_own(put, hear, sheet, plan):
+    put("all.wav", np.hstack([hear(az, n, seconds=1) for n, az in enumerate(AZIMUTHS)]))
+    rows = [f"all.wav,{az},{n},{n + 1},s{n}" for n, az in enumerate(AZIMUTHS)]
+    first = plan(labels=sheet("file,azimuth_deg,start_s,end_s,group", *rows))
+    assert not shared(first.members("train"), first.members("test"))
+    again = plan(labels=sheet("file,azimuth_deg,start_s,end_s,kind", *rows), test_only=True)
+    assert shared(first.members("train"), again.members("test")) == ["all.wav"]
