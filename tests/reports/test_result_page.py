@@ -6,9 +6,11 @@ import pytest
 
 import sslbench
 from sslbench import seeds
-from sslbench.reports import crops, pages, result_figures
+from sslbench.errors import UserError
+from sslbench.reports import crops, pages, result_figures, result_page
 from sslbench.reports.methods import methods
 from sslbench.reports.result_page import noise_parts
+from sslbench.scoring.scores import Row
 
 SMALL = ["splits.test=60", "noise.snr_db=[inf, 5]", "clip_s=0.5"]
 
@@ -159,3 +161,44 @@ def test_tracks_are_plotted_with_the_answers(tmp_path):
     assert np.isnan(lines["Source 1"][~active, 1]).all()
     answers = result.predictions["frame_azimuth_deg"][0].ravel()
     np.testing.assert_array_equal(lines["Answers"][:, 1], answers)
+
+
+def test_a_report_loses_nothing_unasked(data, tmp_path, monkeypatch):
+    length = result_page.Plot("length", "", "<svg/>", b"")
+    monkeypatch.setattr(crops, "sweep", lambda *_: crops.Sweep([], []))
+    monkeypatch.setattr(result_page, "_plots", lambda _, __, sweep: [length] if sweep else [])
+    copy, out = shutil.copytree(data, tmp_path / "data"), tmp_path / "out"
+    result = sslbench.evaluate("chance", copy)
+
+    def refused(result, words):
+        before = {path: path.read_bytes() for path in out.rglob("*.*")}
+        with pytest.raises(UserError, match=f"(?s){words}.*--replace"):
+            sslbench.report(result, out)
+        assert {path: path.read_bytes() for path in out.rglob("*.*")} == before
+        sslbench.report(result, out, replace=True)
+        sslbench.report(result, out)
+
+    sslbench.report(result, out, model="chance")
+    refused(result, "clip length")
+    (out / "methods.txt").write_text("As adapted for my paper.")
+    refused(result, "your changes to methods.txt")
+    shutil.rmtree(copy)
+    refused(result, "clips to listen to")
+    refused(sslbench.evaluate("chance", data, name="other"), '"chance" then, "other" now')
+
+
+@pytest.mark.parametrize(
+    "name", ["read speech from many audio books {}", "とても長い名前の拍手の音{}"]
+)
+def test_long_names_do_not_overlap(name):
+    rows = [
+        Row(label=name.format(n), value=None, clips=9, metrics={"mae_deg": 5}, interval=None)
+        for n in range(3)
+    ]
+    with pages.figure(4.2, 3.3) as drawing:
+        axes = result_figures.against(drawing, rows, "mae_deg", "Kind")
+        pages.svg(drawing, "")
+        labels = axes.get_xticklabels()
+    assert len({label.get_text() for label in labels}) == 3
+    assert all(label.get_rotation() == 45 for label in labels)
+    assert axes.get_position().height > 0.4
