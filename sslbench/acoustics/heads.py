@@ -22,6 +22,7 @@ SPHERE_RADIUS_M = 0.0875
 _MAX_RESPONSE_S = 0.1
 _SHELL_GAP = 1.08  # the ratio of two distances that sets them on different shells
 _FAR_FIELD_M = 1.0
+_LONG_WAVE_HZ = 250.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +71,17 @@ def _measured_head(path: Path, _changed: int, mirrored: bool, swapped: bool) -> 
     kept, corrections = _far_shell(sofa), sofa.corrections
     if not np.array_equal(kept, _one_for_each_direction(sofa, np.arange(len(sofa.directions)))):
         corrections = [*corrections, "one shell"]
-    if len(shells(sofa)) > 1:
-        metres = np.nanmedian(sofa.distance_m[kept])
-        log.info("%s: of its several distances, using the responses from %.3g m.", path, metres)
+    metres = np.fmax.reduce(sofa.distance_m[kept]).round(3)
+    if metres < _FAR_FIELD_M:
+        log.warning("%s: sources at every distance get its near-field cues of %g m.", path, metres)
+    elif len(shells(sofa)) > 1:
+        log.info("%s: of its several distances, using the responses from %g m.", path, metres)
     vectors = sofa.directions[kept] * (1, -1 if mirrored else 1, 1)
     responses = sofa.responses[kept, :: -1 if swapped else 1]
     if not responses.any(axis=-1).all():
         raise UserError(f"{path} has a silent channel in some direction. Mend or replace it.")
+    if responses.shape[1] == 2 and _opposite_polarity(responses, sofa.sample_rate):
+        raise UserError(f"{path}: its ears have opposite polarity. Invert one channel of Data.IR.")
     onsets_s = _onsets_s(responses, sofa.sample_rate)
     if responses.shape[1] == 2 and _right_ear_first(vectors, onsets_s):
         declared_so = sofa.receivers_m[0, 1] < sofa.receivers_m[-1, 1]
@@ -126,6 +131,13 @@ def _one_for_each_direction(sofa: Measurements, among: np.ndarray) -> np.ndarray
     order = among[np.argsort(-sofa.distance_m[among].round(3), kind="stable")]
     _, first = np.unique(sofa.directions[order].round(4) + 0.0, axis=0, return_index=True)
     return np.sort(order[first])
+
+
+def _opposite_polarity(responses: np.ndarray, sample_rate: float) -> bool:
+    """At wavelengths far longer than a head, both ears hear much the same from any direction."""
+    time_s = np.arange(responses.shape[-1]) / sample_rate
+    left, right = (responses @ np.exp(-2j * np.pi * _LONG_WAVE_HZ * time_s)).T
+    return bool(np.vdot(left, right).real < -0.5 * np.linalg.norm(left) * np.linalg.norm(right))
 
 
 def _right_ear_first(vectors: np.ndarray, onsets_s: np.ndarray) -> bool:

@@ -1,10 +1,11 @@
 """A real room's impulse responses, from SOFA files or from a folder of sound files."""
 
 import hashlib
+import itertools
 import logging
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,7 @@ from sslbench.acoustics.sofa import read_sofa
 from sslbench.errors import UserError, refuse
 from sslbench.recipe.fields import SOFA_SUFFIXES
 from sslbench.recipe.recordings import MeasuredRoom
-from sslbench.recordings import delays
+from sslbench.recordings import delays, polarity
 from sslbench.recordings.label_check import Heard, check_labels, convert, longest_delay_s
 from sslbench.recordings.levels import DEAD_DB
 from sslbench.recordings.listing import list_entries
@@ -30,6 +31,8 @@ _MAX_ELEVATION_DEG = 15.0  # of the ring that stands for the horizontal plane
 _RING_DEG = 2.0
 _MARGIN_S = 0.004  # room for a resampler's ringing
 _DIRECT_S = 0.004
+_ASKEW = 0.1  # the most that a pair side by side is offset in other directions, as a share
+_POLARITY_RESPONSES = 8
 _SHORTEST_ROOM_S = 0.1
 _SAME_RT60 = 0.05  # the least difference that is heard (ISO 3382)
 
@@ -70,23 +73,26 @@ class _Measured:
     sample_rate: float
 
 
-def read_room(table: MeasuredRoom, sample_rate: int) -> RoomResponses:
-    """Read a room's responses at `sample_rate`, and check their labels against their delays."""
+def read_room(
+    table: MeasuredRoom, sample_rate: int, mics_m: Sequence[Sequence[float]] | None = None
+) -> RoomResponses:
+    """Read a room's responses at `sample_rate`, and check their labels against their delays.
+
+    `mics_m` (channel, 3) places an open array's microphones; without it, two channels are a head.
+    """
     found, problems = _from_sofa(table) if table.sofa else _from_folder(table)
     if len(counts := {len(one.response) for one in found}) > 1:
         problems.append(f"found files of {sorted(counts)} channels; choose some with `channels`.")
-    heard = []
+    live = []
     for one in found:
         energy = np.square(one.response, dtype=np.float64).sum(axis=1)
         if energy.min() <= energy.max() * 10 ** (DEAD_DB / 10):
             problems.append(f"{one.name}: channel {energy.argmin()} is silent. Mend or remove it.")
-        elif len(energy) == 2:
-            sets = one.file_hash, str(Path(one.name).parent)
-            heard.append(Heard(one.name, one.label_deg, _delay(one), sets))
-    problems += check_labels(heard, table, table.name)
+        else:
+            live.append(one)
+    if live and len(counts) == 1:
+        problems += _reversed_in_array(live, table) or _opposed_labels(live, table, mics_m)
     refuse(f"The measured room {table.name!r} cannot be used", problems)
-    if not heard:
-        log.warning("%s: labels are checked only where there are two channels.", table.name)
 
     found.sort(key=lambda one: float(convert(one.label_deg, table)))
     azimuth_deg = convert([one.label_deg for one in found], table)
@@ -113,6 +119,54 @@ def read_room(table: MeasuredRoom, sample_rate: int) -> RoomResponses:
     )
 
 
+def _opposed_labels(
+    found: list[_Measured], table: MeasuredRoom, mics_m: Sequence[Sequence[float]] | None
+) -> list[str]:
+    """The label check, on a head's ears or on an array's widest pair from left to right."""
+    channels = len(found[0].response)
+    pairs: dict[float | None, tuple[int, int]] = {}  # by their spacing
+    if mics_m and len(mics_m) == channels:
+        for left, right in itertools.permutations(range(channels), 2):
+            x, y, z = np.subtract(mics_m[left], mics_m[right])
+            if math.hypot(x, z) < _ASKEW * y:
+                pairs[y] = left, right
+    elif channels == 2:
+        pairs[None] = 0, 1
+    if not pairs:
+        log.warning("%s: labels are checked only where two channels lie side by side.", table.name)
+        return []
+    spacing_m = max(pairs, key=lambda spacing: spacing or 0)
+    heard = [
+        Heard(
+            one.name,
+            one.label_deg,
+            _delay(one, pairs[spacing_m], spacing_m),
+            (one.file_hash, str(Path(one.name).parent)),
+        )
+        for one in found
+    ]
+    return check_labels(heard, table, table.name, spacing_m=spacing_m)
+
+
+def _reversed_in_array(found: list[_Measured], table: MeasuredRoom) -> list[str]:
+    """Of more than two channels, those whose polarity opposes the rest's."""
+    count = len(found[0].response)
+    if count == 2:  # the label check looks at those
+        return []
+    some = found[:: math.ceil(len(found) / _POLARITY_RESPONSES)]
+    opposed = np.zeros(count, bool)
+    for n in range(1, count):
+        flipped = polarity.is_reversed(*(_delay(one, (n - 1, n)).polarity for one in some))
+        opposed[n] = opposed[n - 1] != flipped
+    fewer = opposed if opposed.mean() <= 0.5 else ~opposed
+    numbers = np.array(choose_channels("", max([count - 1, *(table.channels or [])]) + 1, table))
+    return [
+        f"Channel {number}'s polarity is opposite to the others'. "
+        f"{'Leave out' if number == table.invert_channel else 'Use'} invert_channel = {number}."
+        for number in numbers[fewer]
+    ]
+
+
 def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
     pattern = table.sofa or ""
     found, problems, elevations = [], [], []
@@ -120,6 +174,7 @@ def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
         try:
             sofa = read_sofa(path)
             channels = list(choose_channels(str(path), sofa.responses.shape[1], table))
+            signs = polarity.signs(channels, table.invert_channel, str(path))
         except UserError as error:
             problems.append(str(error))
             continue
@@ -127,11 +182,13 @@ def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
             file_hash = hashlib.file_digest(file, "sha256").hexdigest()
         if "unwrapped" in sofa.corrections:
             file_hash += " unwrapped"
+        if table.invert_channel is not None:
+            file_hash += f" inverted {table.invert_channel}"
         # Rounded, so that the last bit of a sine does not differ between machines.
         labels = angles.azimuth_of(sofa.directions).round(3) + 0.0
         elevations += np.degrees(np.arcsin(np.abs(sofa.directions[:, 2]).clip(0, 1))).tolist()
         for index, (label, metres) in enumerate(zip(labels, sofa.distance_m.round(3), strict=True)):
-            name, response = f"{path.name}[{index}]", sofa.responses[index, channels]
+            name, response = f"{path.name}[{index}]", sofa.responses[index, channels] * signs
             found.append(
                 _Measured(name, file_hash, float(label), float(metres), response, sofa.sample_rate)
             )
@@ -183,11 +240,13 @@ def _arrival(response: np.ndarray) -> int:
     return int(np.argmax(size >= size.max() / 4))
 
 
-def _delay(one: _Measured) -> delays.Delay:
-    response = _resample(one, delays.RATE)
-    direct = response[:, : _arrival(response) + round(_DIRECT_S * delays.RATE)]
+def _delay(one: _Measured, pair: tuple[int, int], spacing_m: float | None = None) -> delays.Delay:
+    response = _resample(replace(one, response=one.response[list(pair)]), delays.RATE)
+    max_s = longest_delay_s(spacing_m)
+    direct_s = _DIRECT_S + max_s - longest_delay_s()  # a wide pair's far channel hears it later
+    direct = response[:, : _arrival(response) + round(direct_s * delays.RATE)]
     quiet = delays.RATE // 10
-    return delays.direct_delay([np.pad(direct, [(0, 0), (quiet, quiet)])], longest_delay_s())
+    return delays.direct_delay([np.pad(direct, [(0, 0), (quiet, quiet)])], max_s)
 
 
 def _rt60_s(

@@ -241,3 +241,9 @@ def test_heads_are_named_by_folder_or_pattern(tmp_path, named):
     assert plans[0].fingerprint("test") == plans[1].fingerprint("test")
     with pytest.raises(UserError, match="No SOFA file matches"):
         plan_for(receiver={"head": str(tmp_path / "heads" / "x*.sofa")})
+
+
+def test_ears_of_opposite_polarity_are_refused(tmp_path):
+    path = kemar_file(tmp_path / "a.sofa", HORIZON, SOFA.responses * [[1], [-1]])
+    with pytest.raises(UserError, match="opposite polarity"):
+        find_head(path, 16_000)

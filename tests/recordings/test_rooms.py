@@ -109,3 +109,47 @@ def test_a_response_centred_on_time_zero_is_unwrapped(put, folder):
     left, right = room.responses[0].argmax(axis=1)
     assert (left, right - left) == (room.arrival[0], 10)
     assert room.rt60_s == pytest.approx(0.4, rel=0.1)
+
+
+@pytest.mark.parametrize("kind", ["sofa", "folder"])
+def test_reversed_polarity_is_refused_and_can_be_mended(put, folder, kind):
+    for az in -60, 0, 30:
+        put(f"{az}.wav", response(az) * [[1], [-1]], 48000, subtype="FLOAT")
+        write_sofa(folder / f"{az}.sofa", [(az, 0, 2)], [response(az) * [[1], [-1]]])
+    table = {"name": "r", kind: str(folder)}
+    if kind == "folder":
+        table["pattern"] = "{azimuth}.wav"
+    with pytest.raises(UserError, match=r"opposite polarity.*invert_channel = 1"):
+        read_room(MeasuredRoom(**table), 48000)
+    mended = read_room(MeasuredRoom(**table, invert_channel=1), 48000)
+    np.testing.assert_allclose(mended.responses[2], response(30), atol=1e-6)
+    assert read_room(MeasuredRoom(**table, invert_channel=0), 48000).identity != mended.identity
+
+
+SQUARE_M = [(0.12, -0.12, 0), (0.12, 0.12, 0), (-0.12, 0.12, 0), (-0.12, -0.12, 0)]
+
+
+def write_square(path, side=1, signs=(1, 1, 1, 1)):
+    azimuths = np.array([-70, -30, 20, 50, 130])
+    towards = np.stack([np.cos(np.radians(azimuths)), np.sin(np.radians(azimuths))], axis=1)
+    taps = 200 - np.rint(towards @ np.array(SQUARE_M)[:, :2].T * 48000 / 343).astype(int)
+    responses = np.eye(900)[taps] * np.array(signs)[:, None]
+    write_sofa(path, [(side * az, 0, 2) for az in azimuths], responses)
+    return {"name": "r", "sofa": str(path)}
+
+
+@pytest.mark.parametrize("channel", [0, 2])
+def test_an_arrays_reversed_channel_is_named(tmp_path, channel):
+    table = write_square(tmp_path / "a.sofa", signs=np.where(np.arange(4) == channel, -1, 1))
+    with pytest.raises(UserError, match=f"Use invert_channel = {channel}"):
+        read_room(MeasuredRoom(**table), 48000, SQUARE_M)
+    mended = read_room(MeasuredRoom(**table, invert_channel=channel), 48000, SQUARE_M)
+    assert mended.responses.min() == 0
+
+
+def test_an_arrays_mirrored_labels_are_refused(tmp_path):
+    table = write_square(tmp_path / "a.sofa", side=-1)
+    with pytest.raises(UserError, match='azimuth_positive = "right"'):
+        read_room(MeasuredRoom(**table), 48000, SQUARE_M)
+    room = read_room(MeasuredRoom(**table, azimuth_positive="right"), 48000, SQUARE_M)
+    assert room.azimuth_deg.tolist() == [-70, -30, 20, 50, 130]
