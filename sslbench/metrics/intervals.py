@@ -13,6 +13,7 @@ from sslbench import seeds
 LEVEL = 0.95
 DRAWS = 2000
 ENOUGH_UNITS = 20  # with fewer, intervals are rough
+FEWEST_UNITS = 5  # with fewer, there are none
 FEWEST_ROOMS = 5  # with fewer, the rooms are taken as given instead of as a sample of all rooms
 
 # Past these counts, units are dealt at random into this many bundles. Bundles of independent units
@@ -33,6 +34,7 @@ class Resampling:
     groups: int
     rooms: int
     units: int  # independent blocks, or the smaller of the two crossed counts
+    members: tuple[np.ndarray, ...]  # each clip's block or, if crossed, its group and its room
     cell: np.ndarray  # (clip,)
     row_weights: np.ndarray  # (1 + DRAWS, row): how often each was drawn; the first is all ones
     column_weights: np.ndarray  # (1 + DRAWS, column)
@@ -43,8 +45,12 @@ class Resampling:
         table = np.bincount(self.cell[among], values[among], math.prod(shape)).reshape(shape)
         return np.einsum("dc,dc->d", self.row_weights @ table, self.column_weights)
 
+    def units_among(self, among: np.ndarray) -> int:
+        """How many independent units hold the clips `among`."""
+        return min(len(np.unique(unit[among])) for unit in self.members)
+
     def count(self, among: np.ndarray | slice = slice(None)) -> int:
-        """How many of the things that are redrawn hold the clips `among`."""
+        """How many of the things that are redrawn, units or bundles, hold the clips `among`."""
         cells = np.flatnonzero(np.bincount(self.cell[among]))
         rows, columns = (len(np.unique(x)) for x in divmod(cells, self.column_weights.shape[1]))
         return min(rows, columns) if self.method == "crossed" else rows
@@ -74,11 +80,14 @@ def resampling(groups: ArrayLike, rooms: ArrayLike | None = None) -> Resampling:
             method, row = "blocks", block
         else:
             method, column = "crossed", room
-    units = min(group_count, room_count) if method == "crossed" else int(row.max()) + 1
+    members = (row, column) if method == "crossed" else (row,)
+    units = min(int(unit.max()) + 1 for unit in members)
     most = _MOST_CROSSED if method == "crossed" else _MOST_BLOCKS
     (row, row_weights), (column, column_weights) = _draw(row, most, 0), _draw(column, most, 1)
     cell = row * column_weights.shape[1] + column
-    return Resampling(method, group_count, room_count, units, cell, row_weights, column_weights)
+    return Resampling(
+        method, group_count, room_count, units, members, cell, row_weights, column_weights
+    )
 
 
 def medians(values: np.ndarray, draws: Resampling) -> np.ndarray:
@@ -97,39 +106,23 @@ def medians(values: np.ndarray, draws: Resampling) -> np.ndarray:
 
 
 def interval(
-    estimates: np.ndarray, units: int, low: float = 0.0, high: float = math.inf
+    estimates: np.ndarray, units: int, high: float = math.inf
 ) -> tuple[float, float] | None:
-    """The 95 % interval for ``estimates[0]``, from the draws that follow it; None for one unit.
+    """The 95 % interval for ``estimates[0]``, from the draws that follow it; None for few units.
 
     Plain percentiles are too narrow when units are few, so they are stretched about the estimate
-    as Student's t stretches a normal interval. The result is kept between `low` and `high`.
+    as Student's t stretches a normal interval. It ends no higher than `high`, and no lower than
+    the least of the draws: errors have their long tail upwards, and a stretch would reach 0.
     """
     estimate, drawn = estimates[0], estimates[1:][np.isfinite(estimates[1:])]
-    if units < 2 or not len(drawn):
+    if units < FEWEST_UNITS or not len(drawn):
         return None
     tail = (1 - LEVEL) / 2
-    stretch = _critical(units, tail) / special.ndtri(1 - tail)
+    student = special.stdtrit(units - 1, 1 - tail) * math.sqrt(units / (units - 1))
+    stretch = student / special.ndtri(1 - tail)
     ends = estimate + stretch * (np.quantile(drawn, [tail, 1 - tail]) - estimate)
-    return float(np.clip(ends[0], low, estimate)), float(np.clip(ends[1], estimate, high))
-
-
-def difference_interval(
-    differences: np.ndarray, units: int, comparisons: int = 1
-) -> tuple[float, float] | None:
-    """An interval for ``differences[0]``, from two models' differences in the same draws.
-
-    With Bonferroni's correction: all of `comparisons` such intervals hold at once 95 % of the time.
-    """
-    drawn = differences[1:][np.isfinite(differences[1:])]
-    if units < 2 or not len(drawn):
-        return None
-    reach = _critical(units, (1 - LEVEL) / 2 / comparisons) * drawn.std()
-    return float(differences[0] - reach), float(differences[0] + reach)
-
-
-def _critical(units: int, tail: float) -> float:
-    """How many standard deviations of the draws leave `tail` outside."""
-    return float(special.stdtrit(units - 1, 1 - tail)) * math.sqrt(units / (units - 1))
+    low = min(max(ends[0], drawn.min()), estimate)
+    return float(low), float(np.clip(ends[1], estimate, high))
 
 
 def _blocks(group: np.ndarray, room: np.ndarray, groups: int, rooms: int) -> np.ndarray:

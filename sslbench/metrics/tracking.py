@@ -14,6 +14,7 @@ from sslbench.metrics.direction import error_deg, within
 
 OSPA_CUTOFF_DEG = 30.0
 DETECTION_DEG = 20.0
+_MOST_FOR_SUBSETS = 4  # on the smaller side; the subsets double with each one more
 
 
 class Matches(NamedTuple):
@@ -70,11 +71,28 @@ def _errors(
 def _least_cost(
     errors: np.ndarray, pairs: np.ndarray, cost_of: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """The cheapest way to form `pairs` pairs from `errors` (..., source, direction).
+    """The cheapest way to form `pairs` pairs from `errors` (..., source, direction)."""
+    costs = np.where(np.isnan(errors), np.inf, cost_of(errors))
+    if min(costs.shape[-2:]) <= _MOST_FOR_SUBSETS:
+        return _by_subsets(costs, pairs)
+    return _frame_by_frame(costs)
 
-    All frames are solved at once, by keeping the best cost for each subset of the smaller side.
-    """
-    costs = np.moveaxis(np.where(np.isnan(errors), np.inf, cost_of(errors)), (-2, -1), (0, 1))
+
+def _frame_by_frame(costs: np.ndarray) -> np.ndarray:
+    """Solve each frame's assignment on its own, among the places that are in use."""
+    from scipy.optimize import linear_sum_assignment
+
+    least = np.zeros(costs.shape[:-2])
+    for frame in np.ndindex(least.shape):
+        known = np.isfinite(costs[frame])
+        used = costs[frame][known.any(axis=1)][:, known.any(axis=0)]
+        least[frame] = used[linear_sum_assignment(used)].sum()
+    return least
+
+
+def _by_subsets(costs: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Solve all frames at once, by keeping the best cost for each subset of the smaller side."""
+    costs = np.moveaxis(costs, (-2, -1), (0, 1))
     if costs.shape[0] < costs.shape[1]:
         costs = costs.swapaxes(0, 1)
     subsets = np.arange(2 ** costs.shape[1])

@@ -9,7 +9,7 @@ import numpy as np
 
 from sslbench import tables
 from sslbench.errors import UserError, refuse
-from sslbench.scoring.ranking import Ranking, rank
+from sslbench.scoring.ranking import RULE, TOO_FEW, Ranking, rank
 from sslbench.scoring.result import PREDICTIONS, Result, load_result
 from sslbench.scoring.scores import Scores, score
 from sslbench.scoring.summary import data_title, paragraphs
@@ -38,14 +38,14 @@ class Comparison:
         first, pairs = self.results[0], len(self.ranking.differences)
         parts = [data_title(first), tables.render(*self._scores(), format)]
         remarks = [first.uncertainty.sentence()]
-        if pairs:
+        if self.ranking.untested:
+            remarks.append(TOO_FEW)
+        elif pairs:
             parts.append(tables.render(*self._differences(), format))
-            remarks.append(
-                "Differences are paired"
-                + f", and their intervals hold for all {pairs} pairs at once (Bonferroni)"
-                * (pairs > 1)
-                + ". Models that the data cannot tell apart share a rank."
-            )
+            remarks.append("Differences are paired, and tested by sign flips of whole units.")
+            if pairs > 1:
+                remarks[-1] += f" Their intervals hold for all {pairs} pairs at once (Bonferroni)."
+            remarks.append(RULE)
         shared = [note for note in first.notes if all(note in r.notes for r in self.results)]
         remarks += [f"Note: {note}" for note in shared]
         for name, result in zip(self.names, self.results, strict=True):

@@ -1,13 +1,27 @@
 """Which models the data can tell apart."""
 
 from collections.abc import Sequence
-from itertools import combinations, pairwise
+from itertools import combinations
+
+import numpy as np
 
 from sslbench.dataset.manifest import Description, Record
 from sslbench.errors import UserError, suggest
-from sslbench.metrics import intervals
+from sslbench.metrics import intervals, paired
 from sslbench.scoring.scores import Interval, align
-from sslbench.scoring.tallies import METRICS, Columns, headline, tallies
+from sslbench.scoring.tallies import METRICS, Columns, Tally, headline, tallies
+
+# True of every table that `rank` gives, also where A ties with B and B with C while A beats C.
+RULE = (
+    "Going down the table, a model shares the rank above it unless a model of that rank beats it; "
+    "then its rank is the number of its row. So no model beats another of its own rank, but two of "
+    "different ranks may still tie."
+)
+TOO_FEW = (
+    f"The data has fewer than {paired.FEWEST_UNITS} independent sound groups or rooms, so no test "
+    "can tell two models apart, and all share a rank."
+)
+_ROUNDING = 1e-9  # scores that differ only by rounding have an interval just as tiny
 
 
 class Difference(Record):
@@ -16,7 +30,7 @@ class Difference(Record):
     better: int
     worse: int
     difference: float  # the worse model's score minus the better one's
-    interval: Interval | None  # corrected for the number of pairs
+    interval: Interval | None  # corrected for the number of pairs; None if the units are too few
     significant: bool  # the interval leaves out 0
 
 
@@ -25,8 +39,13 @@ class Ranking(Record):
 
     metric: str
     order: list[int]  # places in the list that was given, best first
-    ranks: list[int]  # as given: 1 + the number significantly better, never falling along `order`
+    ranks: list[int]  # as given; see `RULE`
     differences: list[Difference]
+
+    @property
+    def untested(self) -> bool:
+        """Whether there are models to compare, but too few units to do so."""
+        return any(pair.interval is None for pair in self.differences)
 
 
 def rank(
@@ -35,42 +54,65 @@ def rank(
     predictions: Sequence[Columns],
     metric: str | None = None,
 ) -> Ranking:
-    """Compare every pair of models in the same resampled test sets. Statistical ties share a rank.
+    """Compare every pair of models in a paired test, and rank them by `RULE`.
 
     `labels` and each of `predictions` are as `scores.score` takes them. The default metric is the
     headline.
     """
     metric = metric or headline(description)
-    estimates, draws = [], None
+    if not predictions:
+        return Ranking(metric=metric, order=[], ranks=[], differences=[])
+    models = []
     for answers in predictions:
         labels, answers = align(labels, answers)
-        draws = draws or intervals.resampling(labels["group"], labels.get("room"))
         counted = tallies(labels, description, answers)
         if metric not in counted:
             raise UserError(
                 f"Not every result has the metric {metric!r}; choose one of "
                 f"{', '.join(counted)}.{suggest(metric, counted)}"
             )
-        estimates.append(counted[metric].estimates(draws))
-    sign, units = -1 if METRICS[metric].higher_is_better else 1, draws.count() if draws else 0
-    order = sorted(range(len(estimates)), key=lambda place: sign * estimates[place][0])
+        models.append(counted[metric])
+    values, sign = (
+        [model.value() for model in models],
+        -1 if METRICS[metric].higher_is_better else 1,
+    )
+    order = sorted(range(len(models)), key=lambda place: sign * values[place])
     pairs = list(combinations(order, 2))
-    ranks, differences = [1] * len(order), []
-    for better, worse in pairs:
-        gaps = estimates[worse] - estimates[better]
-        ends = intervals.difference_interval(gaps, units, len(pairs))
-        # Scores that differ only by rounding have an interval just as tiny.
-        significant = ends is not None and (ends[0] > 1e-9 or ends[1] < -1e-9)
-        ranks[worse] += significant
-        differences.append(
-            Difference(
-                better=better,
-                worse=worse,
-                difference=gaps[0],
-                interval=ends,
-                significant=significant,
-            )
+    draws = intervals.resampling(labels["group"], labels.get("room"))
+    found = gap_intervals(models, pairs, paired.halves(draws))
+    differences = [
+        Difference(
+            better=better,
+            worse=worse,
+            difference=values[worse] - values[better],
+            interval=ends,
+            significant=ends is not None and (ends[0] > _ROUNDING or ends[1] < -_ROUNDING),
         )
-    for above, below in pairwise(order):  # a noisy model must not outrank one with a better score
-        ranks[below] = max(ranks[below], ranks[above])
-    return Ranking(metric=metric, order=order, ranks=ranks, differences=differences)
+        for (better, worse), ends in zip(pairs, found, strict=True)
+    ]
+    wins = {(pair.better, pair.worse) for pair in differences if pair.significant}
+    return Ranking(metric=metric, order=order, ranks=ranks_of(order, wins), differences=differences)
+
+
+def gap_intervals(
+    models: Sequence[Tally],
+    pairs: Sequence[tuple[int, int]],
+    halves: Sequence[intervals.Resampling],
+) -> list[Interval | None]:
+    """For each pair of places in `models`, the interval of the second's score minus the first's."""
+    estimates = [[model.estimates(subsets) for subsets in halves] for model in models]
+    found, units = [], min(subsets.count() for subsets in halves)
+    for first, second in pairs:
+        gaps = list(map(np.subtract, estimates[second], estimates[first]))
+        found.append(paired.difference_interval(gaps, units, len(pairs)))
+    return found
+
+
+def ranks_of(order: Sequence[int], wins: set[tuple[int, int]]) -> list[int]:
+    """Each place's rank by `RULE`, from the places best first and the pairs (winner, loser)."""
+    ranks, top = [1] * len(order), 0  # `top` is the first row of the current rank
+    for row, place in enumerate(order):
+        if any((above, place) in wins for above in order[top:row]):
+            top = row
+        ranks[place] = top + 1
+    return ranks

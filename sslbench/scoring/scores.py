@@ -59,6 +59,8 @@ class Uncertainty(Record):
         }[self.method]
         if self.units < 2:
             return "There are no intervals, as all clips come from one sound group."
+        if self.units < intervals.FEWEST_UNITS:
+            return f"There are no intervals, as {what} are too few to give one."
         return f"Intervals are {100 * self.level:g} %, from resampling {what}."
 
 
@@ -165,14 +167,14 @@ def _sorted(columns: Columns) -> Columns:
 
 def _row(part: Part, counted: dict[str, Tally], main: str, draws: intervals.Resampling) -> Row:
     values = {name: tally.value(part.clips) for name, tally in counted.items()}
-    estimates, units = counted[main].estimates(draws, part.clips), draws.count(part.clips)
+    estimates = counted[main].estimates(draws, part.clips)
     return Row(
         label=part.label,
         value=part.value,
         clips=len(part.clips),
-        units=units,
+        units=draws.units_among(part.clips),
         metrics={name: value for name, value in values.items() if math.isfinite(value)},
-        interval=intervals.interval(estimates, units, high=METRICS[main].ceiling),
+        interval=intervals.interval(estimates, draws.count(part.clips), high=METRICS[main].ceiling),
     )
 
 
@@ -183,7 +185,9 @@ def _notes(description: Description, draws: intervals.Resampling, labels: Column
             "The dataset is lateral: front and back were folded together, about the line through "
             f"{description.fold_axis_deg:g}°, before scoring."
         )
-    if 1 < draws.units < intervals.ENOUGH_UNITS:
+    if draws.units < intervals.FEWEST_UNITS:
+        return notes
+    if draws.units < intervals.ENOUGH_UNITS:
         what = "blocks" if draws.method == "blocks" else "sound groups"
         if draws.method != "blocks" and draws.units != draws.groups:
             what = "rooms"
@@ -191,10 +195,10 @@ def _notes(description: Description, draws: intervals.Resampling, labels: Column
             f"Only {draws.units} independent {what}: with fewer than about "
             f"{intervals.ENOUGH_UNITS}, intervals are rough."
         )
-    if draws.units > 1 and draws.method == "groups" and any(labels.get("room", [""])):
+    if draws.method == "groups" and any(labels.get("room", [""])):
         rooms = "this one room" if draws.rooms == 1 else f"these {draws.rooms} rooms"
         notes.append(f"The intervals hold for {rooms} only, not for rooms in general.")
-    if draws.units > 1 and draws.method == "rooms":
+    if draws.method == "rooms":
         sounds = "this one sound group" if draws.groups == 1 else f"these {draws.groups} groups"
         notes.append(f"The intervals hold for {sounds} only, not for sounds in general.")
     return notes

@@ -11,7 +11,7 @@ from sslbench.metrics import direction, intervals, tracking
 
 Columns = Mapping[str, np.ndarray]
 
-_FRAMES_AT_ONCE = 20_000
+_PAIRS_AT_ONCE = 100_000  # of a source and an answer
 
 
 class Metric(NamedTuple):
@@ -132,7 +132,8 @@ def tallies(labels: Columns, description: Description, predictions: Columns) -> 
 
 def _of_frames(truth: np.ndarray, answer: np.ndarray, description: Description) -> dict[str, Tally]:
     clips, frames = truth.shape[:2]
-    step, axis = max(1, _FRAMES_AT_ONCE // frames), fold_axis(description)
+    pairs_a_clip = max(1, frames * truth.shape[2] * answer.shape[2])
+    step, axis = max(1, _PAIRS_AT_ONCE // pairs_a_clip), fold_axis(description)
     parts = []
     for start in range(0, clips, step):
         both = truth[start : start + step], answer[start : start + step]

@@ -60,21 +60,6 @@ def test_agrees_with_scipy_for_independent_normal_values(count):
     theirs = stats.ttest_1samp(values, 0).confidence_interval()
     slack = (0.15 if count == 5 else 0.07) * (theirs.high - theirs.low)
     np.testing.assert_allclose(intervals.interval(means, draws.count()), theirs, atol=slack)
-    np.testing.assert_allclose(
-        intervals.difference_interval(means, draws.count()), theirs, atol=slack
-    )
-
-
-def test_correction_keeps_false_differences_rare_among_many_equal_models():
-    rng, draws = np.random.default_rng(2), intervals.resampling(np.arange(40))
-    alarms = {1: 0, 15: 0}
-    for _ in range(200):
-        totals = [draws.totals(values) for values in rng.normal(size=(6, 40))]
-        gaps = [totals[a] - totals[b] for a in range(6) for b in range(a)]
-        for pairs in alarms:
-            ends = np.array([intervals.difference_interval(gap, 40, pairs) for gap in gaps])
-            alarms[pairs] += (ends.prod(axis=1) > 0).any()
-    assert alarms[15] <= 0.08 * 200 < 0.2 * 200 < alarms[1]
 
 
 @pytest.mark.parametrize(
@@ -93,6 +78,15 @@ def test_finds_what_is_independent(group, room, method, units):
     assert (draws.method, draws.units) == (method, units)
 
 
-def test_one_group_has_no_interval():
-    draws = intervals.resampling(["a"] * 9)
-    assert intervals.interval(draws.totals(np.arange(9.0)), draws.count()) is None
+@pytest.mark.parametrize("errors", [[2, 3, 3, 4, 40], [1] * 25 + [2, 170]])
+def test_one_bad_unit_does_not_stretch_an_interval_down_to_zero(errors):
+    draws = intervals.resampling(np.arange(len(errors)))
+    means = Tally("mae_deg", np.array(errors, float), np.ones(len(errors))).estimates(draws)
+    low, high = intervals.interval(means, draws.count())
+    assert min(errors) <= low < np.mean(errors) < high
+
+
+@pytest.mark.parametrize("groups", [1, 2, 4])
+def test_too_few_groups_give_no_interval(groups):
+    draws = intervals.resampling(np.arange(12) % groups)
+    assert intervals.interval(draws.totals(np.arange(12.0)), draws.count()) is None

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def test_ospa_agrees_with_stone_soup():
     np.testing.assert_allclose(ospa_deg(truth, answer), [case[2] for case in cases], atol=1e-6)
 
 
-@pytest.mark.parametrize("sizes", [(4, 2), (3, 3), (2, 7)])
+@pytest.mark.parametrize("sizes", [(4, 2), (3, 3), (2, 7), (4, 32), (12, 12), (32, 32)])
 def test_matching_agrees_with_scipy(sizes):
     truth, answer = random_frames(1, *sizes)
     matches = match(truth, answer)
@@ -61,6 +62,19 @@ def test_matching_agrees_with_scipy(sizes):
             errors[linear_sum_assignment(errors)].sum()
         )
         assert matches.hits[frame] == (errors[linear_sum_assignment(errors > 20)] <= 20).sum()
+
+
+@pytest.mark.parametrize("count", [12, 32])
+def test_many_answers_on_both_sides_need_little_memory(count):
+    truth = np.tile(np.arange(count) * 360 / count, (100, 1))
+    answer = truth[:, ::-1] + 2
+    answer[0], answer[1, 0] = NONE, NONE
+    ospa_deg(truth[:1], answer[:1])  # imports are not the job's memory
+    tracemalloc.start()
+    found, peak = ospa_deg(truth, answer), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    np.testing.assert_allclose(found, [30, (2 * (count - 1) + 30) / count, *[2] * 98])
+    assert peak < 10 * 8 * truth.size * count  # ten copies of the table of errors
 
 
 def test_turning_mirroring_and_order_change_nothing():

@@ -108,6 +108,34 @@ def test_every_clip_is_in_one_row_of_each_breakdown():
     assert rows[0].interval[0] < rows[0].metrics["mae_deg"] < rows[0].interval[1]
 
 
+@pytest.mark.parametrize("condition", ["snr_db", "rt60_s"])
+@pytest.mark.parametrize("finite", [np.full(400, 0.5), np.linspace(0.2, 1.2, 400)])
+def test_clips_without_a_finite_value_keep_their_rows(condition, finite):
+    values = np.concatenate([np.repeat([np.inf, np.nan, -np.inf], [30, 20, 10]), finite[60:]])
+    rows = scored(TRUTH, TRUTH + NOISE[0], **{condition: values}).breakdowns[condition]
+    assert [(row.label, row.clips) for row in rows[-2:]] == [("clean", 30), ("unknown", 30)]
+    assert sum(row.clips for row in rows) == 400
+
+
+def test_a_row_shows_its_units_and_too_few_give_no_interval():
+    room = np.arange(400) // 10
+    rt60_s = np.where(room < 4, 0.2, 0.6)
+    by_room = scored(TRUTH, TRUTH + NOISE[0], group=room, room=room, rt60_s=rt60_s)
+    few, many = by_room.breakdowns["rt60_s"]
+    assert (few.units, few.interval, many.units) == (4, None, 36)
+    assert many.interval[0] > 0
+
+    kind = np.where(np.arange(400) < 3, "clap", "speech")
+    few, many = scored(TRUTH, TRUTH + NOISE[0], group=np.arange(400), kind=kind).breakdowns["kind"]
+    assert (few.units, few.interval, many.units) == (3, None, 397)  # not the count of bundles
+
+
+def test_a_whole_split_of_three_groups_has_no_interval_and_says_why():
+    scores = scored(TRUTH, TRUTH + NOISE[0], group=np.arange(400) % 3)
+    assert set(scores.intervals.values()) == {None}
+    assert "3 sound groups are too few" in scores.uncertainty.sentence()
+
+
 def test_few_groups_and_few_rooms_are_said():
     assert scored(TRUTH, TRUTH).notes == []
     assert (
