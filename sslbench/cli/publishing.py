@@ -15,7 +15,7 @@ _folder = click.argument("folder", type=_PATH, default="leaderboard")
 @click.option("--model", metavar="MODEL", help="Run it again, for error against clip length.")
 @click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset, if it has moved or is gone.")
 @click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
-@click.option("--replace", is_flag=True, help="Replace a report that holds more, or another's.")
+@click.option("--replace", is_flag=True, help="Replace another or a fuller report.")
 def report(**arguments: Any) -> None:
     """Write a page and vector figures about one result.
 
@@ -36,6 +36,7 @@ def report(**arguments: Any) -> None:
 @click.option("--hardware", help="What the model was timed on, such as 'Apple M2, one core'.")
 @click.option("--track", help="On a private board, a name for new data.  [default: the dataset's]")
 @click.option("--replace", is_flag=True, help="Replace your earlier result on the same track.")
+@click.option("--previous-authors", help="The entry's authors now, to correct them to --authors.")
 def submit(**arguments: Any) -> None:
     """Check results and add them to a leaderboard.
 
@@ -97,9 +98,10 @@ def reproduce(**arguments: Any) -> None:
     from sslbench.leaderboard.reproducing import reproduce_result
 
     mark = reproduce_result(**arguments)
-    click.echo(
-        f"Marked {arguments['result']} as reproduced: {mark.agreement:.1%} of answers agree."
-    )
+    how = f"{mark.agreement:.1%} of answers agree"
+    if mark.random:
+        how = "the model is random, and its score agrees"
+    click.echo(f"Marked {arguments['result']} as reproduced: {how}.")
 
 
 @leaderboard.command()

@@ -17,9 +17,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sslbench.dataset.space import is_clutter
+from sslbench import outputs
 from sslbench.errors import UserError, refuse
 from sslbench.files import expand_home, replacing
+from sslbench.leaderboard import changing
 from sslbench.leaderboard.records import Marks, Settings, TrackRecord, read_record, slug
 from sslbench.scoring.model_code import sha256
 from sslbench.scoring.predictions import read_predictions, write_predictions
@@ -117,12 +118,22 @@ class Board:
 def open_board(folder: str | Path, *, may_be_new: bool = False, pinned: bool = True) -> Board:
     """Read a board, and refuse it if a track is not as it was frozen.
 
+    A change that a killed command left pending is finished first.
+
     Parameters
     ----------
     may_be_new : a missing or empty folder is a private board with no track. Nothing is written.
     pinned : the official board's tracks must be those that this sslbench knows.
     """
     folder = expand_home(folder)
+    inside = [folder / name for name in (SETTINGS, MARKS, TRACKS, ENTRIES)]
+    inside += changing.pending(folder)
+    inside += [path for top in inside if not top.is_symlink() for path in top.rglob("*")]
+    refuse(
+        f"{folder} may hold only plain files and folders",
+        [f"{path} is a symbolic link." for path in inside if path.is_symlink()],
+    )
+    changing.finish(folder)
     if not (folder / SETTINGS).exists():
         if may_be_new and not folder.is_file() and not contents(folder):
             return Board(folder, Settings(title="Leaderboard"), {})
@@ -131,12 +142,6 @@ def open_board(folder: str | Path, *, may_be_new: bool = False, pinned: bool = T
             f"{DEFAULT_FOLDER}/ of sslbench's repository; `sslbench submit RESULT --to DIR` starts "
             "a private one in a new or empty folder."
         )
-    inside = [folder / name for name in (SETTINGS, MARKS, TRACKS, ENTRIES)]
-    inside += [path for top in inside if not top.is_symlink() for path in top.rglob("*")]
-    refuse(
-        f"{folder} may hold only plain files and folders",
-        [f"{path} is a symbolic link." for path in inside if path.is_symlink()],
-    )
     settings, tracks, problems = read_record(Settings, folder / SETTINGS), {}, []
     order = list(official_tracks())
     paths = contents(folder / TRACKS)
@@ -151,7 +156,7 @@ def open_board(folder: str | Path, *, may_be_new: bool = False, pinned: bool = T
 
 def contents(folder: Path) -> list[Path]:
     """What a folder holds, less what file managers and git leave in it."""
-    return sorted(p for p in folder.glob("*") if not is_clutter(p) and p.name != ".git")
+    return [folder / name for name in outputs.contents(folder) if name != ".git"]
 
 
 def _read_track(folder: Path, pinned: bool) -> Track:

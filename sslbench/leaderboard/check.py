@@ -2,7 +2,7 @@
 
 import filecmp
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -59,7 +59,8 @@ def check_leaderboard(
             problems.append(str(error))
             continue
         results = [path for path in boards.contents(entry) if path.name != boards.ABOUT]
-        problems += [f"{entry} holds no result. Submit one, or remove it."] * (not results)
+        if not results:
+            problems.append(f"{entry} holds no result. Submit one, or remove it.")
         for path in results:
             try:
                 checked.append(check_result(board, about, path, marks))
@@ -101,6 +102,7 @@ def check_result(board: Board, about: About, folder: Path, marks: Marks) -> Chec
             f"({claim.fingerprint[:12]}), and the board has version {track.record.version} "
             f"({track.dataset.fingerprint[:12]}). Evaluate and submit again, or remove it."
         )
+    refuse_overlap(board, folder, claim.allowed_overlap)
     predictions = track.read_answers(folder)
     scores = score(track.labels, track.dataset, predictions)
     refuse_edits(folder, claim.metrics, scores.metrics)
@@ -108,6 +110,16 @@ def check_result(board: Board, about: About, folder: Path, marks: Marks) -> Chec
     if mark and mark.sha256 != track.digest(folder):
         mark = None
     return Checked(about, track, claim, predictions, scores, mark)
+
+
+def refuse_overlap(board: Board, where: object, overlap: Sequence[str]) -> None:
+    """Keep a model that was trained on test data off the official board."""
+    if overlap and board.settings.official:
+        raise UserError(
+            f"{where} was scored with --allow-overlap, so the official board cannot take it: "
+            f"{'; '.join(overlap)[:500].rstrip('.')}. Run `sslbench evaluate` without that option, "
+            "and train again with the recipe key that it shows."
+        )
 
 
 def refuse_edits(where: object, stated: Mapping[str, float], derived: Mapping[str, float]) -> None:
@@ -144,4 +156,5 @@ def _overreach(folder: Path, base: Path) -> Iterator[str]:
 
 def _files(folder: Path) -> set[Path]:
     found = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
-    return {path for path in found if path.parts[0] != ".git"}
+    kept = {path.name for path in boards.contents(folder)}
+    return {path for path in found if path.parts[0] in kept}

@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import shlex
 import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,10 +13,12 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from sslbench import outputs
 from sslbench.errors import UserError, refuse
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
-from sslbench.leaderboard.check import read_about, refuse_edits
+from sslbench.leaderboard.changing import changing
+from sslbench.leaderboard.check import read_about, refuse_edits, refuse_overlap
 from sslbench.leaderboard.freezing import label_changes, write_track
 from sslbench.leaderboard.records import NOT_STATED, About, Claim, faults, slug, write_record
 from sslbench.scoring.result import RESULT, Result, load_result
@@ -49,6 +52,7 @@ def submit(
     hardware: str | None = None,
     track: str | None = None,
     replace: bool = False,
+    previous_authors: str | None = None,
 ) -> list[Path]:
     """Check results and write them into a board. Returns their folders. One fault stops them all.
 
@@ -61,6 +65,7 @@ def submit(
     hardware : what the model was timed on.
     track : on a private board, the name for data that it lacks; by default the dataset's.
     replace : replace the entry's earlier result on the same track.
+    previous_authors : the authors that the entry has now, to correct them to `authors`.
     """
     given = [results] if isinstance(results, str | Path | Result) else list(results)
     if not given:
@@ -69,17 +74,27 @@ def submit(
     who = {"authors": _git_user() if authors is None else authors, "link": link or None}
     how = {"training_data": training_data, "hardware": hardware or None}
     drafts: list[_Draft] = []
-    problems = []
+    problems = [
+        f"--{option} is {text!r}, which tells a reader nothing. Give {wanted}."
+        for option, text, wanted in [
+            ("name", name, 'the entry\'s, such as --name "CRNN, small"'),
+            ("authors", authors, 'their names: --authors "NAME, NAME"'),
+            ("training-data", training_data, 'all that the model learnt from, or "None"'),
+        ]
+        if text and _is_placeholder(text)
+    ]
     for each in given:
         try:
             result = load_result(each)
+            refuse_overlap(board, _where(result), result.allowed_overlap)
             about = About.model_validate(
                 {"name": result.model.name if name is None else name} | who
             )
             place = _track_name(board, result, track, drafts)
             folder = board.folder / boards.ENTRIES / slug(about.name) / place
             claim = _claim(result, board.tracks.get(place), how)
-            draft = _Draft(result, _owner(folder.parent, about, replace), claim, folder)
+            about = _owner(folder.parent, about, replace, previous_authors)
+            draft = _Draft(result, about, claim, folder)
             _check_place(draft, board.tracks.get(place), drafts, replace)
             drafts.append(draft)
         except ValidationError as error:
@@ -90,18 +105,30 @@ def submit(
 
     if not (board.folder / boards.SETTINGS).exists():
         log.info("Starting a private board in %s. The official one is in the repository.", to)
-    tracks = dict(board.tracks)
-    for draft in drafts:
-        result, place = draft.result, draft.folder.name
-        if place not in tracks:
-            version = draft.claim.track_version
-            tracks[place] = write_track(board, place, result.dataset, result.labels, version)
-        write_record(draft.folder.parent / boards.ABOUT, draft.about)
-        tracks[place].write_answers(draft.folder, result.predictions)
-        write_record(draft.folder / RESULT, draft.claim)
+    _write(board, drafts)
     if board.settings.official and training_data == NOT_STATED:
         log.info("Readers need to know what a model learnt from: add --training-data TEXT.")
     return [draft.folder for draft in drafts]
+
+
+def _write(board: Board, drafts: list[_Draft]) -> None:
+    outputs.check_writable(board.folder)
+    tracks = dict(board.tracks)
+    with changing(board.folder) as staged:
+        for draft in drafts:
+            result, name, version = draft.result, draft.folder.name, draft.claim.track_version
+            if name not in tracks:
+                data, labels = result.dataset, result.labels
+                tracks[name] = write_track(board, staged, name, data, labels, version)
+            folder = staged / draft.folder.relative_to(board.folder)
+            write_record(folder.parent / boards.ABOUT, draft.about)
+            tracks[name].write_answers(folder, result.predictions)
+            write_record(folder / RESULT, draft.claim)
+
+
+def _is_placeholder(text: str) -> bool:
+    """Whether it is something like the "…" of our examples, with no letter or digit."""
+    return not any(letter.isalnum() for letter in text)
 
 
 def _git_user() -> str:
@@ -164,6 +191,7 @@ def _claim(result: Result, track: Track | None, how: dict[str, Any]) -> Claim:
         model=_without_paths(result.model.model_dump()),
         notes=_without_paths(notes),
         versions=result.versions,
+        allowed_overlap=_without_paths(result.allowed_overlap),
         **how,
     )
 
@@ -181,20 +209,21 @@ def _without_paths(value: Any) -> Any:
     return _FOLDERS.sub(".../", value.replace(f"{Path.home()}{os.sep}", "~/"))  # it may have spaces
 
 
-def _owner(entry: Path, about: About, replace: bool) -> About:
+def _owner(entry: Path, about: About, replace: bool, previous_authors: str | None) -> About:
     """What ``entry.json`` is to say. Refuses an entry that is someone else's."""
     if not boards.contents(entry):
         return about
     old = read_about(entry)
-    if (old.name, old.authors) != (about.name, about.authors):
+    unowned = replace and _is_placeholder(old.authors)
+    if old.name != about.name or not (unowned or old.authors in (about.authors, previous_authors)):
         raise UserError(
             f"{entry} holds {old.name!r} by {old.authors!r}, and this is {about.name!r} by "
             f"{about.authors!r}. Choose another --name or, if it is yours, give the same name and "
-            "--authors."
+            f"--authors. To correct them, add --previous-authors {shlex.quote(old.authors)}."
         )
     if old.link and about.link not in (None, old.link) and not replace:
         raise UserError(f"{entry} links to {old.link}. Add --replace to change that.")
-    return about if about.link else old
+    return about.model_copy(update={"link": about.link or old.link})
 
 
 def _check_place(draft: _Draft, track: Track | None, drafts: list[_Draft], replace: bool) -> None:

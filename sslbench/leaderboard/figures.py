@@ -1,6 +1,6 @@
 """The site's two kinds of plot: error against compute, and simulated against measured error."""
 
-import warnings
+import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
@@ -97,44 +97,42 @@ def _named(
     from matplotlib.transforms import Bbox
 
     drawing = cast("Figure", axes.figure)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # SVG uses the browser's own fonts
-        drawing.draw_without_rendering()
-        drawing.set_layout_engine("none")
-        to_points = 72 / drawing.dpi
-        points = axes.transData.transform(np.column_stack([x, y])) * to_points
-        frame = Bbox(axes.bbox.get_points() * to_points)
-        taken = [Bbox([point - 4, point + 4]) for point in points]
-        for bars in axes.collections:  # the intervals
-            for ends in bars.get_paths():
-                box = ends.get_extents(axes.transData).get_points() * to_points
-                taken += [Bbox(np.sort(box, axis=0)).padded(0.5)] if np.isfinite(box).all() else []
-        for place, point, *spot in zip(places[:_MOST_NAMES], points, x, y, strict=False):
-            name = place.result.about.name
-            name = name if len(name) <= _MOST_LETTERS else name[: _MOST_LETTERS - 1] + "…"
-            width = 0.58 * _FONT_PT * len(name)
-            shifts = [(dx, dy) for dy in (0, 7, -7, 16, -16, 25, -25, 34, -34) for dx in (7, -7)]
-            boxes = [
-                Bbox.from_bounds(point[0] + dx - width * (dx < 0), point[1] + dy - 4, width, 8)
-                for dx, dy in shifts
-            ]
-            clashes = [
-                box.count_overlaps(taken) + 9 * (2 - frame.count_contains(box.get_points()))
-                for box in boxes
-            ]
-            best = int(np.argmin(clashes))
-            (dx, dy), leader = shifts[best], {"arrowstyle": "-", "color": "#aab2bc", "lw": 0.6}
-            taken.append(boxes[best])
-            axes.annotate(
-                name,
-                (spot[0], spot[1]),
-                (dx, dy),
-                textcoords="offset points",
-                fontsize=_FONT_PT,
-                ha="left" if dx > 0 else "right",
-                va="center",
-                arrowprops=leader | {"relpos": (dx < 0, 0.5), "shrinkA": 0}
-                if abs(dy) > 9
-                else None,
-            )
-        return pages.svg(drawing, description)
+    drawing.draw_without_rendering()
+    drawing.set_layout_engine("none")
+    to_points = 72 / drawing.dpi
+    points = axes.transData.transform(np.column_stack([x, y])) * to_points
+    frame = Bbox(axes.bbox.get_points() * to_points)
+    taken = [Bbox([point - 4, point + 4]) for point in points]
+    for bars in axes.collections:  # the intervals
+        for ends in bars.get_paths():
+            box = ends.get_extents(axes.transData).get_points() * to_points
+            taken += [Bbox(np.sort(box, axis=0)).padded(0.5)] if np.isfinite(box).all() else []
+    names = pages.shortened(
+        [place.result.about.name for place in places[:_MOST_NAMES]], _MOST_LETTERS
+    )
+    for name, point, *spot in zip(names, points, x, y, strict=False):
+        wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in name)
+        width = 0.58 * _FONT_PT * (len(name) + wide)
+        shifts = [(dx, dy) for dy in (0, 7, -7, 16, -16, 25, -25, 34, -34) for dx in (7, -7)]
+        boxes = [
+            Bbox.from_bounds(point[0] + dx - width * (dx < 0), point[1] + dy - 4, width, 8)
+            for dx, dy in shifts
+        ]
+        clashes = [
+            box.count_overlaps(taken) + 9 * (2 - frame.count_contains(box.get_points()))
+            for box in boxes
+        ]
+        best = int(np.argmin(clashes))
+        (dx, dy), leader = shifts[best], {"arrowstyle": "-", "color": "#aab2bc", "lw": 0.6}
+        taken.append(boxes[best])
+        axes.annotate(
+            name,
+            (spot[0], spot[1]),
+            (dx, dy),
+            textcoords="offset points",
+            fontsize=_FONT_PT,
+            ha="left" if dx > 0 else "right",
+            va="center",
+            arrowprops=leader | {"relpos": (dx < 0, 0.5), "shrinkA": 0} if abs(dy) > 9 else None,
+        )
+    return pages.svg(drawing, description)

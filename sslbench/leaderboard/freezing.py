@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from sslbench import seeds
+from sslbench import outputs, seeds
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import open_dataset
 from sslbench.errors import UserError, refuse
 from sslbench.files import write_text
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
+from sslbench.leaderboard.changing import changing
 from sslbench.leaderboard.records import Signature, TrackRecord, slug, write_record
 from sslbench.making.cache import dataset_for
 from sslbench.making.plan import Plan
@@ -39,6 +40,7 @@ def freeze(data: Any, folder: str | Path = boards.DEFAULT_FOLDER, *, version: in
     On the official board `data` is a built-in recipe, and ``recipes/official.json`` is updated.
     """
     board = boards.open_board(folder, may_be_new=True, pinned=False)
+    outputs.check_writable(board.folder)
     recipes = built_in_recipes()
     if board.settings.official and data not in recipes:
         raise UserError(
@@ -63,7 +65,7 @@ def freeze(data: Any, folder: str | Path = boards.DEFAULT_FOLDER, *, version: in
         changes = _data_changes(old, dataset, dataset.fingerprint, dataset.clips)
         changes = changes or label_changes(old.labels, labels) + _audio_changes(old, signature)
         if not changes and version <= frozen:
-            return old
+            return _pinned(board, old)
         if version <= frozen:
             refuse(
                 f"Version {frozen} of {name} is frozen and was left as it is. Undo the change, or "
@@ -80,17 +82,28 @@ def freeze(data: Any, folder: str | Path = boards.DEFAULT_FOLDER, *, version: in
     summary = ""
     if isinstance(data, str) and data in recipes:
         summary = recipes[data].read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
-    track = write_track(board, name, dataset, labels, version, summary, signature)
-    if board.settings.official:
-        pin = {"version": version, "fingerprint": dataset.fingerprint}
-        pins = official_tracks() | {name: pin | {"sha256": sha256(track.folder / boards.TRACK)}}
+    with changing(board.folder) as staged:
+        track = write_track(board, staged, name, dataset, labels, version, summary, signature)
+    return _pinned(board, Track(board.folder / boards.TRACKS / name, track.record))
+
+
+def _pinned(board: Board, track: Track) -> Track:
+    """`track`, after entering it in ``recipes/official.json`` if it is a new official version."""
+    pins, version = official_tracks(), track.record.version
+    if board.settings.official and pins.get(track.name, {}).get("version", 0) < version:
+        pin = {
+            "version": version,
+            "fingerprint": track.dataset.fingerprint,
+            "sha256": sha256(track.folder / boards.TRACK),
+        }
         path = Path(str(resources.files("sslbench.recipes") / "official.json"))
-        write_text(path, json.dumps(pins, indent=2) + "\n")
+        write_text(path, json.dumps(pins | {track.name: pin}, indent=2) + "\n")
     return track
 
 
 def write_track(
     board: Board,
+    staged: Path,
     name: str,
     dataset: DatasetInfo,
     labels: Columns,
@@ -98,10 +111,10 @@ def write_track(
     summary: str = "",
     signature: Signature | None = None,
 ) -> Track:
-    """Put a track on a board, with nothing that tells where its files lay."""
+    """Write a track into `staged`, a change to `board`. Nothing tells where its files lay."""
     if not (board.folder / boards.SETTINGS).exists():
-        write_record(board.folder / boards.SETTINGS, board.settings)
-    folder = board.folder / boards.TRACKS / name
+        write_record(staged / boards.SETTINGS, board.settings)
+    folder = staged / boards.TRACKS / name
     save_labels(folder / LABELS, labels)
     record = TrackRecord(
         version=version,

@@ -92,6 +92,7 @@ class Claim(_Strict):
     model: Annotated[ModelInfo, AfterValidator(_model)]
     notes: list[str] = Field(default_factory=list, max_length=50)
     versions: dict[str, str]
+    allowed_overlap: list[str] = Field(default_factory=list)  # test data that it was trained on
 
 
 class Mark(_Strict):
@@ -103,6 +104,7 @@ class Mark(_Strict):
     agreement: float  # the share of answers that came out the same
     score: float  # the rerun's headline metric
     same_files: bool  # the model's files had the hashes that the entry states
+    random: bool = False  # its answers change from run to run, so only its score was compared
 
 
 class Marks(_Strict):

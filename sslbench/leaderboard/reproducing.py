@@ -1,6 +1,7 @@
 """A maintainer's rerun of an entry's model."""
 
 import datetime
+import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,17 +12,20 @@ from sslbench.errors import UserError
 from sslbench.evaluation import evaluate
 from sslbench.files import expand_home
 from sslbench.leaderboard import board as boards
+from sslbench.leaderboard.board import Track
 from sslbench.leaderboard.check import check_result, read_about
 from sslbench.leaderboard.records import Mark, Marks, write_record
 from sslbench.metrics import direction, tracking
 from sslbench.scoring.model import ModelSource, model_file
+from sslbench.scoring.result import Result
 from sslbench.scoring.scores import score
 from sslbench.scoring.setup import parse_options
-from sslbench.scoring.tallies import METRICS, Columns
+from sslbench.scoring.tallies import METRICS, Columns, headline, tallies
 
 # Another processor rounds differently, which now and then tips a close call between two peaks.
 SAME_DEG, LEAST_AGREEMENT = 0.5, 0.99
 SCORE_SHARE, SCORE_DEG = 0.01, 0.01
+RANDOM_DEVIATIONS = 4  # of the gap between two runs' scores; luck exceeds it once in 16,000
 
 
 def reproduce_result(
@@ -34,7 +38,9 @@ def reproduce_result(
 ) -> Mark:
     """Run `model`, and mark the result as reproduced if it gives the same answers.
 
-    This runs the model's code, with the options that the entry states.
+    This runs the model's code, with the options that the entry states. The clips come in an order
+    that nobody can know beforehand, so answers that were stored in the usual order are of no use.
+    A random model is run twice, and only its score is compared.
 
     Parameters
     ----------
@@ -53,28 +59,42 @@ def reproduce_result(
         model_file(model)  # a sheet of predictions would reproduce itself
     if data is None and not track.official:
         raise UserError(f"{track.name} is a private track; name its dataset with --data.")
-    rerun = evaluate(
-        model,
-        track.dataset.name if data is None else data,
-        split=track.dataset.split,
-        options=stated.options | parse_options(options),
-        window_s=stated.window_s,
-        device=device,
-    )
-    if rerun.dataset.identity() != track.dataset.identity():
-        raise UserError(f"{data} is not the data of the track {track.name}. Give another --data.")
 
-    name = entry.scores.headline
+    def run() -> Result:
+        rerun = evaluate(
+            model,
+            track.dataset.name if data is None else data,
+            split=track.dataset.split,
+            options=stated.options | parse_options(options),
+            window_s=stated.window_s,
+            device=device,
+            order_seed=secrets.randbits(128),
+        )
+        if rerun.dataset.identity() != track.dataset.identity():
+            raise UserError(f"{data} is not the data of {track.name}. Give another --data.")
+        return rerun
+
+    rerun, name = run(), entry.scores.headline
     claimed = entry.scores.metrics[name]
     found = score(track.labels, track.dataset, rerun.predictions).metrics[name]
     agreement = _agreement(entry.predictions, rerun.predictions)
-    if agreement < LEAST_AGREEMENT or abs(found - claimed) > max(SCORE_SHARE * claimed, SCORE_DEG):
+    same_files = rerun.model.files == stated.files
+    tolerance, random = max(SCORE_SHARE * claimed, SCORE_DEG), False
+    if agreement < LEAST_AGREEMENT and same_files:
+        again = run().predictions
+        random = _agreement(rerun.predictions, again) < LEAST_AGREEMENT
+        if random:
+            tolerance = max(tolerance, RANDOM_DEVIATIONS * _spread(track, rerun.predictions, again))
+    if abs(found - claimed) > tolerance or (agreement < LEAST_AGREEMENT and not random):
+        why = f"Expected {LEAST_AGREEMENT:.0%}, and a score within {tolerance:.2f}°."
+        if random:
+            why = f"Its answers change between runs, which explains {tolerance:.2f}° at most."
+        if not same_files:
+            why += " The model's files are not those that the entry states."
         raise UserError(
-            f"{result} was NOT reproduced: {agreement:.1%} of the answers agree within "
-            f"{SAME_DEG}°, and {METRICS[name].title} is {found:.2f}° against the entry's "
-            f"{claimed:.2f}°. Expected {LEAST_AGREEMENT:.0%}, and a score within {SCORE_SHARE:.0%}."
-            + " The model's files are not those that the entry states."
-            * (rerun.model.files != stated.files)
+            f"{result} was NOT reproduced: with the clips in a new order, {agreement:.1%} of the "
+            f"answers agree within {SAME_DEG}°, and {METRICS[name].title} is {found:.2f}° against "
+            f"the entry's {claimed:.2f}°. {why}"
         )
     mark = Mark(
         sha256=digest,
@@ -82,11 +102,19 @@ def reproduce_result(
         device=rerun.model.device or device,
         agreement=agreement,
         score=found,
-        same_files=bool(stated.files) and rerun.model.files == stated.files,
+        same_files=same_files and bool(stated.files),
+        random=random,
     )
     marks = board.marks().results | {f"{entry.slug}/{track.name}": mark}
     write_record(board.folder / boards.MARKS, Marks(results=dict(sorted(marks.items()))))
     return mark
+
+
+def _spread(track: Track, one: Columns, other: Columns) -> float:
+    """The standard deviation of the gap between two runs' scores, from each clip's own gap."""
+    name = headline(track.dataset)
+    first, second = (tallies(track.labels, track.dataset, run)[name] for run in (one, other))
+    return float(np.linalg.norm(first.top - second.top) / first.bottom.sum())
 
 
 def _agreement(one: Columns, other: Columns) -> float:

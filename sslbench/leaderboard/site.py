@@ -3,13 +3,14 @@
 from functools import partial
 from pathlib import Path
 
+from sslbench import outputs
 from sslbench.errors import UserError
 from sslbench.files import expand_home
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard import figures, standings
 from sslbench.leaderboard.check import check_leaderboard
 from sslbench.reports import pages
-from sslbench.scoring.folder import check_folder, write_folder
+from sslbench.scoring import ranking
 from sslbench.scoring.summary import CONDITIONS
 from sslbench.scoring.tallies import METRICS
 
@@ -31,7 +32,7 @@ def build_leaderboard(
     for part in (boards.ENTRIES, boards.TRACKS):
         if output.resolve().is_relative_to((board.folder / part).resolve()):
             raise UserError(f"{output} lies among the board's {part}. Give -o another folder.")
-    check_folder(output, "site")
+    outputs.check_folder(output, "site")
     ranked = standings.standings(board, check_leaderboard(folder))
     entries = standings.entry_order(ranked)
     by_name = {table.track.name: table for table in ranked if table.track.official}
@@ -44,6 +45,8 @@ def build_leaderboard(
         board=board.settings,
         ranked=ranked,
         metrics=METRICS,
+        rank_rule=ranking.RULE,
+        too_few=ranking.TOO_FEW,
         conditions={"part": "Part"} | CONDITIONS,
     )
     package = "sslbench.leaderboard"
@@ -62,5 +65,5 @@ def build_leaderboard(
         files[f"{stem}.tex"] = standings.as_latex(table)
     for entry in entries:
         files[f"entries/{entry.slug}.html"] = render("entry.html", package, root="../", entry=entry)
-    write_folder(output, "site", files)
+    outputs.write_folder(output, "site", files)
     return output / INDEX

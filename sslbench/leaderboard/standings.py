@@ -13,6 +13,8 @@ from sslbench.scoring.ranking import rank
 from sslbench.scoring.scores import Row
 from sslbench.scoring.tallies import METRICS, headline
 
+OVERLAP = "(trained on test data)"
+
 _BESIDE = (
     *("median_deg", "accuracy_5deg", "accuracy_nearest", "front_back_rate"),
     *("localisation_error_deg", "localisation_recall", "f_score_20deg"),
@@ -38,6 +40,17 @@ class Place:
         return self.result.scores.intervals[self.result.scores.headline]
 
     @property
+    def warning(self) -> str:
+        """What every table must say beside the score; mostly nothing."""
+        return OVERLAP if self.result.claim.allowed_overlap else ""
+
+    @property
+    def score_text(self) -> str:
+        metric = METRICS[self.result.scores.headline]
+        parts = metric.show(self.value), metric.show_interval(self.interval), self.warning
+        return " ".join(filter(None, parts))
+
+    @property
     def rank_text(self) -> str:
         return f"{self.rank}{'=' * self.shared}"
 
@@ -48,6 +61,7 @@ class Standings:
 
     track: Track
     places: list[Place]
+    untested: bool  # the track has too few units for a paired test
 
     @property
     def headline(self) -> str:
@@ -66,7 +80,7 @@ class Standings:
 
 
 def standings(board: Board, checked: Sequence[Checked]) -> list[Standings]:
-    """Rank each track's results. Statistical ties share a rank."""
+    """Rank each track's results by `ranking.RULE`."""
     ranked = []
     for track in board.tracks.values():
         results = [each for each in checked if each.track.name == track.name]
@@ -84,7 +98,7 @@ def standings(board: Board, checked: Sequence[Checked]) -> list[Standings]:
                     breakdowns=({"part": parts} if parts else {}) | results[n].scores.breakdowns,
                 )
             )
-        ranked.append(Standings(track, places))
+        ranked.append(Standings(track, places, ranking.untested))
     return ranked
 
 
@@ -102,11 +116,8 @@ def headline_table(ranked: Sequence[Standings]) -> str:
     headers = ["Entry", *(f"{t.track.name}: {METRICS[t.headline].heading}" for t in ranked)]
     rows = []
     for entry in entry_order(ranked):
-        places = [(table.place_of(entry.slug), METRICS[table.headline]) for table in ranked]
-        cells = [
-            p and f"{m.show(p.value)} {m.show_interval(p.interval)}".strip() for p, m in places
-        ]
-        rows.append([entry.about.name, *cells])
+        places = [table.place_of(entry.slug) for table in ranked]
+        rows.append([entry.about.name, *(place.score_text if place else None for place in places)])
     return tables.render(headers, rows, "markdown") + "\n"
 
 
@@ -121,7 +132,7 @@ def as_latex(table: Standings) -> str:
         *(METRICS[n].heading for n in others),
     ]
     rows = [
-        [place.rank, place.result.about.name, main.show(place.value)]
+        [place.rank, f"{place.result.about.name} {place.warning}".strip(), main.show(place.value)]
         + [main.show_interval(place.interval)]
         + [METRICS[name].show(scores[name]) if name in scores else None for name in others]
         for place in table.places
@@ -137,6 +148,7 @@ def as_csv(ranked: Sequence[Standings]) -> str:
     headers = ["track", "version", "rank", "name", "authors", "link", "training_data", "status"]
     headers += ["parameters", "seconds_per_audio_s", "device", "hardware"]
     headers += [name + end for name in names for end in ("", "_low", "_high")]
+    headers.append("allowed_overlap")
     rows = []
     for table in ranked:
         for place in table.places:
@@ -147,7 +159,7 @@ def as_csv(ranked: Sequence[Standings]) -> str:
             row += [model.seconds_per_audio_s, model.device, result.claim.hardware]
             for name in names:
                 row += [scores.metrics.get(name), *(scores.intervals.get(name) or (None, None))]
-            rows.append(row)
+            rows.append([*row, "; ".join(result.claim.allowed_overlap)])
     return tables.render(headers, rows, "csv") + "\n"
 
 

@@ -1,4 +1,5 @@
 import csv
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import sslbench
 
 NAMES = ["<script>alert(1)</script>", "=1+1", "a_b & 50%", "../x", "$x^$ 定位"]
+SIDES = [("x", "width"), ("y", "height")]
 
 
 @pytest.fixture(scope="module")
@@ -78,12 +80,31 @@ def test_every_page_fits_a_phone_has_working_links_and_fetches_nothing(site, pag
     assert NAMES[-1] in page.locator("#compute svg").text_content()
 
 
+def test_long_and_japanese_names_stay_apart_and_inside_the_plot(lab, board, tmp_path, page):
+    names = ["両耳音源定位のための畳み込みニューラルネットワーク" * 3 + end for end in "甲乙"]
+    for name in [*names, "W" * 80]:
+        sslbench.submit(lab / "chance", board, name=name, authors="Lab")
+    site = sslbench.build_leaderboard(board, tmp_path / "site").parent
+    page.goto((site / "tracks/lab.html").as_uri())
+    frame = page.locator("#compute svg").bounding_box()
+    labels = page.locator("#compute svg text", has_text="…").all()
+    boxes = [label.bounding_box() for label in labels]
+    assert len({label.text_content() for label in labels}) == 3
+    for one, other in itertools.permutations(boxes, 2):
+        assert frame["x"] <= one["x"] <= frame["x"] + frame["width"] - one["width"]
+        apart = [one[at] + 0.6 * one[size] <= other[at] for at, size in SIDES]
+        apart += [other[at] + 0.6 * other[size] <= one[at] for at, size in SIDES]
+        assert any(apart)
+    table = page.locator("#table-lab").bounding_box()
+    assert table["x"] + table["width"] <= page.viewport_size["width"]
+
+
 def test_building_replaces_only_its_own_files(cli, board, tmp_path, snapshot):
     (tmp_path / "www").mkdir()
     (tmp_path / "www/index.html").write_text("my home page")
     for output in (tmp_path / "www", tmp_path / "www/index.html", board, board / "entries/site"):
         before = snapshot(tmp_path)
-        assert " -o" in cli("leaderboard", "build", board, "-o", output, ok=False).output
+        assert str(output) in cli("leaderboard", "build", board, "-o", output, ok=False).output
         assert snapshot(tmp_path) == before
 
     site = sslbench.build_leaderboard(board, tmp_path / "site").parent

@@ -6,6 +6,8 @@ import pytest
 import sslbench
 from sslbench.leaderboard.records import slug
 
+OVERLAP = ["3 sound groups"]
+
 
 def test_an_entry_has_the_results_very_scores(lab, board):
     checked = {each.about.name: each for each in sslbench.check_leaderboard(board)}
@@ -47,6 +49,10 @@ def test_no_local_path_is_published(cli, lab, tmp_path, snapshot):
         (["--name", "new", "--link", "javascript:alert(1)"], "https://"),
         (["--name", "new", "--link", " JavaScript://example.org/%0Aalert(1)"], "https://"),
         (["--name", "new", "--link", "data:text/html,x"], "https://"),
+        (["--name", "new", "--authors", "…"], "--authors is '…', which tells a reader nothing"),
+        (["--name", "new", "--authors", "..."], "tells a reader nothing"),
+        (["--name", "new", "--training-data", "…"], "--training-data is '…'"),
+        (["--name", "chance", "--authors", "X", "--previous-authors", "Y"], "-authors Lab."),
         (["--name", " "], "expected some text"),
         (["--name", "x" * 81], "at most 80"),
     ],
@@ -64,6 +70,51 @@ def test_authors_may_repeat_or_replace_their_own_result(cli, lab, board, snapsho
     cli("submit", lab / "gcc-phat", *mine, "--replace")
     one, other = sslbench.check_leaderboard(board)
     assert one.scores.metrics == other.scores.metrics
+
+
+def test_authors_can_be_corrected_and_keep_their_link_and_marks(cli, lab, board):
+    submit = ["submit", lab / "gcc-phat", "--to", board]
+    cli(*submit, "--authors", "Lab", "--link", "https://example.org")
+    cli(
+        "leaderboard",
+        "reproduce",
+        board / "entries/gcc-phat/lab",
+        "gcc-phat",
+        "--data",
+        lab / "data",
+    )
+    cli(*submit, "--authors", "The whole lab", "--previous-authors", "Lab")
+    entry = sslbench.check_leaderboard(board)[1]
+    assert (entry.about.authors, entry.about.link) == ("The whole lab", "https://example.org")
+    assert entry.status == "reproduced"
+
+
+def test_a_placeholder_that_was_published_still_opens_and_can_be_replaced(lab, board):
+    (board / "entries/chance/entry.json").write_text('{"name": "chance", "authors": "\\u2026"}')
+    assert sslbench.check_leaderboard(board)[0].about.authors == "…"
+    sslbench.submit(lab / "chance", board, authors="Lab", replace=True)
+    assert sslbench.check_leaderboard(board)[0].about.authors == "Lab"
+
+
+def test_the_official_board_takes_no_result_with_overlap(cli, lab, official, empty_official):
+    result = sslbench.load_result(lab / "chance").model_copy(update={"allowed_overlap": OVERLAP})
+    with pytest.raises(sslbench.UserError, match=r"--allow-overlap.*3 sound groups"):
+        sslbench.submit(result, empty_official, authors="Lab")
+
+    entry = shutil.copytree(official / "entries/music", empty_official / "entries/music")
+    claim = entry / "circle/result.json"
+    claim.write_text(json.dumps(json.loads(claim.read_text()) | {"allowed_overlap": OVERLAP}))
+    assert "--allow-overlap" in cli("leaderboard", "check", empty_official, ok=False).output
+
+
+def test_a_private_board_shows_overlap_in_every_table(lab, board, tmp_path):
+    result = sslbench.load_result(lab / "chance").model_copy(update={"allowed_overlap": OVERLAP})
+    sslbench.submit(result, board, name="leaky", authors="Lab")
+    site = sslbench.build_leaderboard(board, tmp_path / "site").parent
+    for name in ["index.html", "headline.md", "tracks/lab.html", "tracks/lab.tex"]:
+        assert (site / name).read_text("utf-8").count("trained on test data") == 1, name
+    for name in ["entries/leaky.html", "leaderboard.csv", "leaderboard.json"]:
+        assert OVERLAP[0] in (site / name).read_text("utf-8")
 
 
 def test_one_fault_stops_all_results(cli, lab, tmp_path):
