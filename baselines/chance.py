@@ -7,6 +7,8 @@ import numpy as np
 from sslbench import angles, seeds
 from sslbench.scoring.setup import Setup
 
+RANDOM = True
+
 
 def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
     key = seeds.key("chance", setup.options.get("seed", 0))

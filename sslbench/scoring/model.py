@@ -17,8 +17,9 @@ from sslbench import limits
 from sslbench.errors import UserError, suggest
 from sslbench.files import expand_home
 from sslbench.scoring.answers import Answers, check_answers
-from sslbench.scoring.model_code import ModelCode, prints_to_stderr
+from sslbench.scoring.model_code import ModelCode, prints_to_stderr, sha256
 from sslbench.scoring.setup import Options, Receiver, Setup, parse_options
+from sslbench.scoring.steadiness import Trial
 from sslbench.sounds.audio import resample
 
 __all__ = ["Model", "Receiver", "Setup", "baseline_names", "load_model", "parse_options"]
@@ -38,17 +39,32 @@ class Model:
     input_rate: int
     window_s: float  # how much it hears at a time when it follows a stream
     frame_wise: bool  # it hears whole clips, and answers for each frame
+    random: bool  # it says that the same clip may get another answer
     parameters: int | None
     notes: list[str]  # what the model wants said of its result
     _predict: Callable[[np.ndarray], Any]
     _code: ModelCode | None
     seconds: float = 0.0  # spent in the model so far
+    _trial: Trial | None = None
 
     def __call__(self, audio: np.ndarray, *, copy: bool = True) -> Answers:
         """Answer for `audio` (clip, channel, sample); see `answers.check_answers`.
 
         With ``copy=False`` the model gets the caller's array, and may spoil it.
         """
+        if self._trial is None or self._trial.passed:
+            return self._answer(audio, copy)
+        answers, seconds = self._answer(audio), self.seconds
+        self._trial.check(audio, answers)
+        self.seconds = seconds
+        return answers
+
+    def put_on_trial(self) -> None:
+        """Have the next calls stop the model if an answer depends on more than its clip."""
+        if not self.random:
+            self._trial = Trial(self.name, self._answer)
+
+    def _answer(self, audio: np.ndarray, copy: bool = True) -> Answers:
         setup = self.setup
         frames = setup.frames if self.frame_wise else None
         if setup.sample_rate != self.input_rate:
@@ -64,11 +80,15 @@ class Model:
             self.seconds += time.perf_counter() - start  # after a GPU has handed its answer over
         return answers
 
-    def hashes(self) -> dict[str, str]:
-        """The SHA-256 of its code and of each file that it has read so far, by name."""
+    def files(self) -> dict[str, Path]:
+        """Its code and each file that it has read so far, by the name that a result gives them."""
         if self._code is None:
             return {}
-        return self._code.hashes(self.setup.asked_for, self._options.given.values())
+        return self._code.files(self.setup.asked_for, self._options.given.values())
+
+    def hashes(self) -> dict[str, str]:
+        """The SHA-256 of each of its `files`."""
+        return {name: sha256(path) for name, path in self.files().items()}
 
     def unread_options(self) -> list[str]:
         """The user's options that the model has not looked at so far."""
@@ -175,8 +195,9 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
             parameters = sum(weights.numel() for weights in predict.parameters())
             predict = _fed_tensors(predict, own.device)
     count = int(parameters) if isinstance(parameters, int | np.integer) else None
+    random = bool(getattr(module or model, "RANDOM", False))
     return Model(
-        name, own, setup.sample_rate, window_s, frame_wise, count, own.notes, predict, code
+        name, own, setup.sample_rate, window_s, frame_wise, random, count, own.notes, predict, code
     )
 
 

@@ -74,8 +74,8 @@ class ModelCode:
             self._modules = self._take_neighbours()
             sys.modules.update(hidden)
 
-    def hashes(self, asked_for: Iterable[Path], options: Iterable[Any]) -> dict[str, str]:
-        """The SHA-256 of the model's code and of each file that it has read, by name."""
+    def files(self, asked_for: Iterable[Path], options: Iterable[Any]) -> dict[str, Path]:
+        """The model's code and each file that it has read, by name."""
         files = {path for path in self._read if not _is_installed(path) and path.is_file()}
         # Libraries that inspect the call stack, as torch does, read the program that started us.
         launcher = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
@@ -84,15 +84,15 @@ class ModelCode:
             inside = path.rglob("*") if path.is_dir() else [path]
             files |= {file for file in inside if file.is_file() and file.suffix != ".pyc"}
         files |= self._named_weights(files, [text for text in options if isinstance(text, str)])
-        hashes: dict[str, str] = {}
+        named: dict[str, Path] = {}
         for path in sorted({Path(os.path.normpath(file)) for file in files if file.is_file()}):
             # A result is published, so it does not tell where on the user's disk a file lay.
             beside = path.is_relative_to(self.folder)
             name = path.relative_to(self.folder).as_posix() if beside else f".../{path.name}"
-            while name in hashes:
+            while name in named:
                 name = f".../{name}"
-            hashes[name] = sha256(path)
-        return dict(sorted(hashes.items()))
+            named[name] = path
+        return dict(sorted(named.items()))
 
     def _named_weights(self, known: set[Path], texts: list[str]) -> set[Path]:
         """Files that the code or the options name, for libraries that open files unseen."""

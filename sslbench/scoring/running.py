@@ -41,6 +41,7 @@ def run(
     fingerprint = manifest.splits[data.split].fingerprint
     key = seeds.key("order", fingerprint if order_seed is None else order_seed)
     order = seeds.permutation(key, len(data))
+    model.put_on_trial()
     columns: Answers = {}
     bar = tqdm(total=len(data), desc=model.name, unit="clip", delay=1, leave=False, disable=None)
     with bar:

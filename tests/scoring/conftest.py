@@ -1,9 +1,35 @@
 import textwrap
 
+import numpy as np
 import pytest
 from toy_plan import ToyPlan
 
 from sslbench.making.build import build
+from sslbench.making.plan import Clip
+
+# Three frames: nobody; one source; that source further on, and a second.
+TRACK = np.array([[10.0, -60.0], [20.0, -60.0], [30.0, -60.0]])
+ACTIVE = np.array([[False, False], [True, False], [True, True]])
+
+
+class FramePlan(ToyPlan):
+    """Channel 1 holds the first source's azimuth, in hundreds of degrees."""
+
+    @property
+    def description(self):
+        return super().description.model_copy(update={"frame_s": 0.1, "azimuths_deg": None})
+
+    def clip(self, split, index):
+        audio, labels = super().clip(split, index)
+        audio[0, :1600], audio[1] = 0, np.repeat(TRACK[:, 0], 1600) / 100
+        return Clip(audio, labels | {"frame_azimuth_deg": TRACK, "frame_active": ACTIVE})
+
+
+@pytest.fixture(scope="session")
+def moving(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("moving") / "data"
+    build(FramePlan(sizes={"test": 4}, samples=4800), folder, workers=1)
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -38,7 +38,13 @@ def test_the_result_is_printed_saved_and_scored_again_from_its_predictions(
 
 def test_clips_come_shuffled_once_each_in_batches_of_the_asked_size(toy):
     batches = []
-    sslbench.evaluate(lambda x: batches.append(x[:, 0, 0]) or [0] * len(x), toy, batch_size=8)
+
+    def listen(audio):
+        batches.append(audio[:, 0, 0])
+        return [0] * len(audio)
+
+    listen.RANDOM = True  # so that it is not asked twice
+    sslbench.evaluate(listen, toy, batch_size=8)
     stored = sslbench.open_dataset(toy, "test").read(np.arange(30))[:, 0, 0].tolist()
     heard = np.concatenate(batches).tolist()
     assert [len(batch) for batch in batches] == [8, 8, 8, 6]
