@@ -11,7 +11,7 @@ from sslbench.tables import FORMATS, Format
 @click.command()
 @click.argument("model")
 @click.option("--data", metavar="DIR_OR_RECIPE", help="What to score on.  [default: front10]")
-@click.option("--split", default="test", show_default=True, help="train, val or test.")
+@click.option("--split", help="train, val or test.  [default: test]")
 @click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change the recipe.")
 @click.option(
     "-o",
@@ -20,6 +20,8 @@ from sslbench.tables import FORMATS, Format
     metavar="DIR",
     help="Write result.json and predictions.csv here.",
 )
+@click.option("--replace", is_flag=True, help="Write over a result of another model or dataset.")
+@click.option("--allow-overlap", is_flag=True, help="Score a model on what it was trained on.")
 @click.option("--json", "as_json", is_flag=True, help="Print result.json instead of tables.")
 @click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="For the model.")
 @click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
@@ -30,8 +32,9 @@ from sslbench.tables import FORMATS, Format
 def evaluate(as_json: bool, **arguments: Any) -> None:
     """Score a model on a dataset.
 
-    MODEL is a baseline's name (see `sslbench list`), a .py file, a folder that `train` wrote, or a
-    CSV of predictions. A model's code is run as it is, so evaluate only files that you trust.
+    MODEL is a baseline's name (see `sslbench list`), a .py file, a folder that `train` wrote, a CSV
+    of predictions, or an earlier result, which is scored again on its own data. A model's code is
+    run as it is, so evaluate only files that you trust.
     """
     from sslbench import evaluation
     from sslbench.scoring.summary import summary

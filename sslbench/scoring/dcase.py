@@ -1,69 +1,163 @@
 """Frame labels and predictions as the DCASE challenge keeps them: a CSV file for each clip.
 
-A file has no header, and a row for each active source in each frame: frame, class, source, azimuth
-and elevation. Azimuth is counted as it is here. There is one class, 0.
+A file has a row for each active source in each frame. Azimuth is counted as it is here, x points
+ahead and y to the left. The columns have changed from year to year, and few files name them.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 import numpy as np
 
+from sslbench import angles
 from sslbench.errors import UserError
-from sslbench.files import write_text
+from sslbench.scoring.answers import MAX_DIRECTIONS
 from sslbench.scoring.predictions import gather_frames, refuse_some
-from sslbench.scoring.tallies import Columns
+from sslbench.scoring.tallies import Columns, active_azimuths
 from sslbench.sheets import parse_number
 
 FRAME_S = 0.1
+FOLDER = "dcase"  # within a result
+CLASS_NOTE = "Classes are not scored: a direction counts for any source, whatever its class."
+
+_UNIT_VECTOR, _METRES = 1.5, 10.0  # the most that x, y and z can be, in either form
 
 
-def write_dcase(folder: Path, clip_ids: np.ndarray, frame_azimuth_deg: np.ndarray) -> None:
-    """Write directions (clip, frame, source), with NaN for none. Elevation is written as 0."""
-    for clip_id, table in zip(clip_ids.tolist(), frame_azimuth_deg, strict=True):
-        rows = (
-            f"{frame},0,{source},{float(table[frame, source])},0\n"
-            for frame, source in np.argwhere(np.isfinite(table))
-        )
-        write_text(folder / f"{quote(clip_id, safe='')}.csv", "".join(rows))
+class _Row(NamedTuple):
+    clip_id: str
+    where: str
+    header: str  # of its file; "" if that has none
+    values: list[float]
 
 
-def read_dcase(folder: Path, labels: Columns) -> Columns:
-    """Read a file for each clip of `labels` as predictions. An empty file means no source.
+def dcase_files(labels: Columns, elevation_deg: np.ndarray, predictions: Columns) -> dict[str, str]:
+    """The files that the challenge's evaluator of 2023 reads, by their path within a result.
 
-    Rows may lack the source, as before 2020, or end with a distance, as since 2024.
+    It takes polar labels in a folder for each split, and Cartesian predictions that end with a
+    distance. `elevation_deg` is the truth (clip, frame, source). There is one class, 0.
     """
-    ids: list[str] = []
-    where, problems = [], []
-    rows: list[tuple[float, float]] = []
-    for path in sorted(folder.glob("[!.]*.csv")):
-        ids.append(unquote(path.stem))
-        where.append(path.name)
-        rows.append((0, np.nan))
-        lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-        for number, line in enumerate(lines, 1):
-            if line.strip(", \t"):
-                try:
-                    rows.append(_row(line))
-                except ValueError as error:
-                    problems.append(f"{path.name}, line {number}: {error}")
-                    continue
-                ids.append(ids[-1])
-                where.append(f"{path.name}, line {number}")
+    truth = np.stack([active_azimuths(labels), elevation_deg], axis=-1)
+    vectors = angles.direction(predictions["frame_azimuth_deg"])
+    answers = np.pad(vectors, [(0, 0), (0, 0), (0, 0), (0, 1)])
+    files = {}
+    for part, tables in {"labels/test": truth, "predictions": answers}.items():
+        for clip_id, table in zip(labels["clip_id"].tolist(), tables, strict=True):
+            files[f"{FOLDER}/{part}/{quote(clip_id, safe='')}.csv"] = "".join(
+                f"{frame},0,{source},{','.join(map(str, table[frame, source].tolist()))}\n"
+                for frame, source in np.argwhere(np.isfinite(table[..., 0]))
+            )
+    return files
+
+
+def files_in(folder: Path) -> list[Path]:
+    """The CSV files in `folder`, without the hidden ones that macOS leaves."""
+    return sorted(folder.glob("[!.]*.csv"))
+
+
+def read_dcase(folder: Path, labels: Columns, columns: str = "") -> tuple[Columns, str]:
+    """Read a file for each clip of `labels` as predictions, and say how its columns were taken.
+
+    A file without rows means no source. `columns`, such as "frame,class,x,y,z", stands in for the
+    header of files that have none; without it, only one layout may fit the values.
+    """
+    paths = files_in(folder)
+    problems: list[str] = []
+    rows = [row for path in paths for row in _rows(path, problems)]
     refuse_some(f"{folder} cannot be read as DCASE files", problems)
-    frame, azimuth = np.reshape(rows, (-1, 2)).T
     try:
-        return gather_frames(labels, ids, frame, azimuth, where)
+        bare = [row for row in rows if not row.header]
+        if bare and not columns:
+            columns = _only_layout(bare)
+        places = [(0.0, np.nan)] * len(paths)  # each file answers for its clip
+        places += [_frame_and_azimuth(row, row.header or columns) for row in rows]
+        ids = [unquote(path.stem) for path in paths] + [row.clip_id for row in rows]
+        where = [path.name for path in paths] + [row.where for row in rows]
+        frame, azimuth_deg = np.array(places).T
+        predictions = gather_frames(labels, ids, frame, azimuth_deg, where)
     except UserError as error:
         raise UserError(f"{folder}: {error}") from None
+    layouts = sorted({row.header or columns for row in rows})
+    return predictions, f"The DCASE rows were read as {' and '.join(layouts) or 'empty'}."
 
 
-def _row(line: str) -> tuple[float, float]:
-    expected = "expected frame,class,source,azimuth,elevation with angles in degrees."
-    cells = line.split(",")
-    if not 4 <= len(cells) <= 6:
-        raise ValueError(f"found {len(cells)} values; {expected}")
-    values = [parse_number(cell) for cell in cells]
-    if len(values) == 6 and any(x % 1 for x in values[3:5]) and max(map(abs, values[3:])) <= 1.5:
-        raise ValueError(f"these look like x, y and z; {expected}")
-    return values[0], values[2 if len(values) == 4 else 3]
+def _rows(path: Path, problems: list[str]) -> list[_Row]:
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    rows: list[_Row] = []
+    header = ""
+    delimiter = next((mark for mark in ";\t" if mark in text), ",")
+    for line, record in enumerate(text.splitlines(), 1):
+        cells = [cell.strip(' "') for cell in record.rstrip(f"{delimiter} ").split(delimiter)]
+        where = f"{path.name}, line {line}"
+        if "frame" in map(str.lower, cells):
+            header = ",".join(cells)
+        elif any(cells):
+            try:
+                values = [parse_number(cell) for cell in cells]
+                rows.append(_Row(unquote(path.stem), where, header, values))
+            except ValueError as error:
+                problems.append(f"{where}: {error}")
+    return rows
+
+
+def _only_layout(rows: Sequence[_Row]) -> str:
+    """The columns of rows without a header, if the values leave no doubt about them."""
+    width = len(rows[0].values)
+    for row in rows:
+        if len(row.values) != width:
+            raise UserError(
+                f"{row.where} has {len(row.values)} values, but {rows[0].where} has {width}. "
+                "Give all rows the same columns."
+            )
+    layouts = _layouts(np.array([row.values for row in rows]))
+    if len(layouts) == 1:
+        return layouts[0]
+    if layouts:
+        doubt = f"are ambiguous: they fit {' and '.join(layouts)}"
+    else:
+        doubt = "fit none of the challenge's layouts"
+    example = layouts[0] if layouts else "frame,class,source,azimuth,elevation"
+    raise UserError(
+        f"the rows' {width} values {doubt}. Name the columns, as in:  --option columns={example}"
+    )
+
+
+def _layouts(table: np.ndarray) -> list[str]:
+    """Those of the challenge's layouts that every row of `table` (row, value) could have."""
+    width = table.shape[1]
+    if width == 4:
+        return ["frame,class,azimuth,elevation"]
+    if width == 7:
+        return ["frame,class,source,x,y,z,distance"]
+    if width not in (5, 6):
+        return []
+    last_three = table[:, -3:]
+    cartesian = "frame,class,x,y,z" if width == 5 else "frame,class,source,x,y,z"
+    largest = np.abs(last_three).max()
+    if largest <= _UNIT_VECTOR and (last_three % 1).any():
+        return [cartesian]
+    third, fourth, fifth = table[:, 2:5].T
+    numbered = np.isin(third, np.arange(MAX_DIRECTIONS)).all()
+    distant = (np.abs(fourth) <= 90).all() and (fifth > 0).all()
+    fits = {
+        "frame,class,source,azimuth,elevation": width == 5 and numbered,
+        "frame,class,azimuth,elevation,distance": width == 5 and distant,
+        "frame,class,source,azimuth,elevation,distance": width == 6,
+        cartesian: largest <= _METRES and last_three.any(axis=1).all(),
+    }
+    return [layout for layout, fitting in fits.items() if fitting]
+
+
+def _frame_and_azimuth(row: _Row, layout: str) -> tuple[float, float]:
+    names = [name.strip().lower() for name in layout.split(",")]
+    if len(names) != len(row.values):
+        raise UserError(f"{row.where}: found {len(row.values)} values; expected {layout}.")
+    named = dict(zip(names, row.values, strict=True))
+    if {"frame", "azimuth"} <= set(named):
+        return named["frame"], named["azimuth"]
+    if not {"frame", "x", "y"} <= set(named):
+        raise UserError(f"found the columns {layout}; expected frame, with azimuth or x and y.")
+    if named["x"] == named["y"] == 0:
+        raise UserError(f"{row.where}: x and y are both 0, which is no azimuth. Remove the row.")
+    return named["frame"], float(angles.azimuth_of((named["x"], named["y"])))

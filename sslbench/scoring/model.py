@@ -100,6 +100,11 @@ class Model:
         return options if isinstance(options, Options) else Options(options)
 
 
+def baselines_folder() -> Path:
+    """Where the built-in models and their weights lie."""
+    return Path(str(resources.files("sslbench.baselines")))
+
+
 def baseline_names() -> list[str]:
     """The names of the built-in models."""
     return sorted(_baselines())
@@ -133,6 +138,16 @@ def model_file(model: str | Path) -> Path:
     return path
 
 
+def model_name(model: ModelSource) -> str:
+    """What a model is called in results, unless the user names it."""
+    if callable(model):
+        return getattr(model, "__name__", type(model).__name__)
+    file = model_file(model)
+    if file.absolute() in _baselines().values():
+        return file.stem.replace("_", "-")
+    return file.resolve().parent.name if expand_home(model).is_dir() else file.stem
+
+
 def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = None) -> Model:
     """Run a model's ``load(setup)``.
 
@@ -142,12 +157,9 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
         return: a function of audio or a ``torch.nn.Module``.
     window_s : the length of the sliding window, in place of the file's ``WINDOW_S``.
     """
-    code, module = None, None
-    if callable(model):
-        name = getattr(model, "__name__", type(model).__name__)
-    else:
+    name, code, module = model_name(model), None, None
+    if not callable(model):
         code = ModelCode(model_file(model))
-        name = _name_of(code.file, model)
         module = code.execute()
         if not callable(getattr(module, "load", None)):
             raise UserError(
@@ -211,14 +223,7 @@ def best_device() -> str:
 
 
 def _baselines() -> dict[str, Path]:
-    folder = Path(str(resources.files("sslbench.baselines")))
-    return {path.stem.replace("_", "-"): path for path in folder.glob("[!_]*.py")}
-
-
-def _name_of(file: Path, given: str | Path) -> str:
-    if file in _baselines().values():
-        return file.stem.replace("_", "-")
-    return file.resolve().parent.name if expand_home(given).is_dir() else file.stem
+    return {path.stem.replace("_", "-"): path for path in baselines_folder().glob("[!_]*.py")}
 
 
 def _running(code: ModelCode | None, when: str) -> AbstractContextManager[None]:

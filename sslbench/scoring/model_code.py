@@ -74,6 +74,10 @@ class ModelCode:
             self._modules = self._take_neighbours()
             sys.modules.update(hidden)
 
+    def hashes(self, asked_for: Iterable[Path], options: Iterable[Any]) -> dict[str, str]:
+        """The SHA-256 of each of `files`."""
+        return {name: sha256(path) for name, path in self.files(asked_for, options).items()}
+
     def files(self, asked_for: Iterable[Path], options: Iterable[Any]) -> dict[str, Path]:
         """The model's code and each file that it has read, by name."""
         files = {path for path in self._read if not _is_installed(path) and path.is_file()}

@@ -19,7 +19,12 @@ _MOST_PROBLEMS = 20
 
 
 def write_predictions(path: Path, predictions: Columns) -> None:
-    """Write every digit, so that the file gives the very same scores."""
+    """Write `predictions_csv`."""
+    write_text(path, predictions_csv(predictions))
+
+
+def predictions_csv(predictions: Columns) -> str:
+    """A sheet with every digit, so that it gives the very same scores."""
     if "frame_azimuth_deg" in predictions:
         names, rows = ["clip_id", "frame", "azimuth_deg"], _frame_rows(predictions)
     else:
@@ -28,7 +33,7 @@ def write_predictions(path: Path, predictions: Columns) -> None:
         for column in columns[2:]:
             column[:] = [value if math.isfinite(value) else None for value in column]
         rows = zip(*columns, strict=True)
-    write_text(path, tables.render(names, rows, "csv") + "\n")
+    return tables.render(names, rows, "csv") + "\n"
 
 
 def read_predictions(path: str | Path, labels: Columns) -> Columns:

@@ -1,5 +1,6 @@
 """What ``evaluate`` gives, and its folder: the record, the predictions and the labels."""
 
+import io
 import json
 import zipfile
 from functools import cached_property
@@ -9,17 +10,16 @@ from typing import Any, Self
 import numpy as np
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError
 
+from sslbench import outputs
 from sslbench.dataset.manifest import Description, Record
 from sslbench.errors import UserError
-from sslbench.files import PARTIAL_SUFFIX, expand_home, replacing, write_text
-from sslbench.scoring.folder import clear_folder
-from sslbench.scoring.predictions import read_predictions, write_predictions
+from sslbench.files import expand_home
+from sslbench.scoring.predictions import predictions_csv, read_predictions
 from sslbench.scoring.scores import Scores, scored_labels
 from sslbench.scoring.tallies import Columns
 
 FORMAT_VERSION = 1
-RESULT, PREDICTIONS, LABELS, DCASE = "result.json", "predictions.csv", "labels.npz", "dcase"
-REPORT = "report"
+RESULT, PREDICTIONS, LABELS, REPORT = "result.json", "predictions.csv", "labels.npz", "report"
 
 
 class DatasetInfo(Description):
@@ -34,6 +34,10 @@ class DatasetInfo(Description):
         """All that must be equal for two results to be ranked together."""
         rules = self.field_of_view, self.fold_axis_deg, tuple(self.azimuths_deg or ()), self.frame_s
         return self.fingerprint, self.clips, *rules
+
+    def title(self) -> str:
+        """Such as "front10 (test, 3f9a01c2)", which tells two versions of a dataset apart."""
+        return f"{self.name} ({self.split}, {self.fingerprint[:8]})"
 
 
 class ModelInfo(Record):
@@ -91,19 +95,23 @@ class Result(Scores):
         """The text of ``result.json``."""
         return self.model_dump_json(indent=2)
 
-    def save(self, folder: str | Path) -> None:
-        """Write the result's folder. Only an earlier result is overwritten."""
-        folder, labels, predictions = Path(folder), self.labels, self.predictions
-        check_output(folder)
-        # The record comes last, so that it never stands beside another run's predictions.
-        save_labels(folder / LABELS, labels)
-        (folder / RESULT).unlink(missing_ok=True)
-        for part in ("labels", "predictions"):
-            for stale in (folder / DCASE / part).glob("*.csv"):
-                stale.unlink()
-        clear_folder(folder / REPORT, "report")  # its figures would pass for this result's
-        write_predictions(folder / PREDICTIONS, predictions)
-        write_text(folder / RESULT, self.to_json() + "\n")
+    def save(
+        self, folder: str | Path, *, replace: bool = False, beside: outputs.Files | None = None
+    ) -> None:
+        """Write the result's folder, with the files `beside`, or leave an earlier one as it is.
+
+        A result of another model, or on other data, is written over only with `replace`.
+        """
+        folder = Path(folder)
+        check_replacing(folder, self.model.name, self.dataset, replace=replace)
+        files = {
+            **(beside or {}),
+            LABELS: _labels_npz(self.labels),
+            PREDICTIONS: predictions_csv(self.predictions),
+            RESULT: self.to_json() + "\n",
+        }
+        outputs.write_folder(folder, "result", files, owned=_earlier_files(folder))
+        outputs.clear_folder(folder / REPORT, "report")  # its figures would pass for this result's
         self._folder = folder
 
     def _file(self, name: str) -> Path:
@@ -126,11 +134,11 @@ def load_result(result: str | Path | Result) -> Result:
             f"{given} is no result: expected a folder with {RESULT}, as `sslbench evaluate MODEL "
             "-o DIR` writes it."
         )
-    version = _version(path)
+    version = _record(path).get("format_version")
     if version not in (None, FORMAT_VERSION):
         raise UserError(
-            f"{path} has format {version!r}; this sslbench reads format {FORMAT_VERSION}. Score "
-            f"its {PREDICTIONS} again with `sslbench evaluate`."
+            f"{path} has format {version!r}; this sslbench reads format {FORMAT_VERSION}. "
+            "Upgrade sslbench."
         )
     try:
         loaded = Result.model_validate_json(path.read_bytes())
@@ -145,28 +153,47 @@ def load_result(result: str | Path | Result) -> Result:
 
 
 def check_output(folder: Path) -> None:
-    """Refuse a place for a result unless it is new, empty or an earlier result."""
-    if folder.exists() and not folder.is_dir():
-        raise UserError(f"{folder} is a file; expected a folder for the result. Choose another -o.")
-    names = {path.name for path in folder.glob("*") if path.suffix != PARTIAL_SUFFIX}
-    interrupted = LABELS in names and names <= {LABELS, PREDICTIONS, DCASE}
-    if interrupted:
-        try:
-            load_labels(folder / LABELS)
-        except UserError:
-            interrupted = False
-    if names and not interrupted and _version(folder / RESULT) is None:
-        raise UserError(
-            f"{folder} holds other things ({', '.join(sorted(names)[:3])}) and no earlier result, "
-            "so nothing is written there. Give -o a new or empty folder."
-        )
+    """Refuse a place for a result unless it is writable, and new, empty or an earlier result."""
+    outputs.check_folder(folder, "result", owned=_earlier_files(folder))
+
+
+def check_replacing(folder: Path, model: str, data: DatasetInfo, *, replace: bool) -> None:
+    """Refuse to write over a result of another model or on other data, unless `replace`."""
+    if replace or not holds_result(folder):
+        return
+    try:
+        earlier = load_result(folder)
+    except UserError as error:
+        raise UserError(f"{error} To write over it, add --replace.") from None
+    before = {"model": earlier.model.name, "data": earlier.dataset.title()}
+    now = {"model": model, "data": data.title()}
+    outputs.check_same(folder, "a result", before, now, replace=False)
+
+
+def holds_result(folder: Path) -> bool:
+    """Whether `folder` holds the record of a result, in any format."""
+    return bool(_record(folder / RESULT))
+
+
+def _earlier_files(folder: Path) -> list[str]:
+    """The files of a result that does not list them, as none of 0.1.0 does."""
+    if not holds_result(folder):
+        return []
+    clips = [path.name for path in folder.glob("dcase/labels/*.csv")]
+    dcase = [f"dcase/{part}/{clip}" for part in ("labels", "predictions") for clip in clips]
+    return [RESULT, PREDICTIONS, LABELS, *dcase]
 
 
 def save_labels(path: Path, labels: Columns) -> None:
     """Keep the columns that scoring reads in one ``.npz`` file."""
-    with replacing(path) as partial, partial.open("wb") as file:
-        columns: dict[str, Any] = scored_labels(labels)
-        np.savez_compressed(file, **columns)
+    outputs.write_files(path.parent, {path.name: _labels_npz(labels)})
+
+
+def _labels_npz(labels: Columns) -> bytes:
+    file = io.BytesIO()
+    columns: dict[str, Any] = scored_labels(labels)
+    np.savez_compressed(file, **columns)
+    return file.getvalue()
 
 
 def load_labels(path: Path) -> Columns:
@@ -183,11 +210,11 @@ def load_labels(path: Path) -> Columns:
     return labels
 
 
-def _version(path: Path) -> Any:
-    """The format of a result's record; None if the file is missing or is something else."""
+def _record(path: Path) -> dict[str, Any]:
+    """A result's record, unchecked; empty if the file is missing or is something else."""
     try:
         record = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return None
-    ours = isinstance(record, dict) and {"metrics", "dataset"} <= set(record)
-    return record.get("format_version") if ours else None
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return {}
+    ours = isinstance(record, dict) and {"format_version", "metrics", "dataset"} <= set(record)
+    return record if ours else {}

@@ -42,7 +42,7 @@ class Trial:
         self._changed += int(changed.sum())
         if self._changed <= max(1, self._compared // _ENOUGH):
             return
-        if _differ(answers, self._ask(audio)).any():
+        if kept.all() or _differ(answers, self._ask(audio)).any():
             when, cause = "on a second call", "Dropout, random numbers or state kept between calls"
         else:
             when, cause = "with its neighbours in the batch", "BatchNorm or scaling over the batch"

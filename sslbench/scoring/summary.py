@@ -3,6 +3,7 @@
 import textwrap
 
 from sslbench import tables
+from sslbench.dataset.overlap import first_names
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import Row
 from sslbench.scoring.tallies import METRICS
@@ -34,9 +35,13 @@ def summary(result: Result) -> str:
     shown = [result.headline, *[name for name in _SECOND if name in result.metrics][:1]]
     for condition, breakdown in result.breakdowns.items():
         if len(breakdown) <= _MOST_ROWS:
-            headers = [CONDITIONS[condition], "Clips", *(METRICS[name].heading for name in shown)]
+            headers = [CONDITIONS[condition], "Clips", "Units"]
+            headers += [METRICS[name].heading for name in shown]
             parts.append(tables.render(headers, [_cells(row, shown) for row in breakdown]))
     remarks = [result.uncertainty.sentence(), *(f"Note: {note}" for note in result.notes)]
+    if result.allowed_overlap:
+        overlap = first_names(result.allowed_overlap)
+        remarks.append(f"Overlap: the model was trained on part of this split ({overlap}).")
     return "\n\n".join([*parts, paragraphs(remarks + [f"Hint: {hint}" for hint in result.hints])])
 
 
@@ -61,4 +66,4 @@ def _cells(row: Row, names: list[str]) -> list[str | int | None]:
     shown = [
         METRICS[name].show(row.metrics[name]) if name in row.metrics else None for name in names
     ]
-    return [row.label, row.clips, *shown]
+    return [row.label, row.clips, row.units, *shown]

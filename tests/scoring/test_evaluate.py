@@ -93,6 +93,7 @@ def test_an_earlier_result_is_replaced_but_not_by_a_failure(toy, oracle, tmp_pat
     sslbench.evaluate("chance", toy, output=out)
     (out / "result.json").unlink()  # as if interrupted
     sslbench.evaluate("chance", toy, output=out)
+    sslbench.evaluate(oracle("-answer"), toy, output=out, replace=True)
     sslbench.evaluate(oracle(), toy, output=out)
     with pytest.raises(UserError, match="ZeroDivisionError"):
         sslbench.evaluate(oracle("1 / 0"), toy, output=out)
@@ -148,7 +149,7 @@ def test_compare_needs_no_dataset_and_keeps_names_as_text(cli, results):
 def test_compare_refuses_another_version_or_split_of_the_data(cli, results, toy, tmp_path):
     build(ToyPlan(sizes={"test": 30}, seed=1), tmp_path / "v2", workers=1)
     for data, split in [(tmp_path / "v2", "test"), (toy, "val")]:
-        sslbench.evaluate("chance", data, split=split, output=tmp_path / "other")
+        sslbench.evaluate("chance", data, split=split, output=tmp_path / "other", replace=True)
         assert "different data" in cli("compare", *results, tmp_path / "other", ok=False).stderr
 
 

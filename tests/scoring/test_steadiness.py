@@ -40,7 +40,8 @@ def test_a_statistic_over_the_batch_is_stopped(oracle, toy, answer, batch_size):
 
 
 def test_a_random_model_is_scored_only_if_it_says_so(oracle, toy):
-    model = oracle("answer + np.random.default_rng().uniform(1, 2, len(audio))")
+    model = oracle("answer + CHANCE.uniform(1, 2, len(audio))")
+    model.write_text(model.read_text() + "CHANCE = np.random.default_rng(0)\n")
     with pytest.raises(UserError, match="second call"):
         sslbench.evaluate(model, toy, batch_size=1)
     model.write_text(model.read_text() + "RANDOM = True\n")
@@ -78,5 +79,7 @@ def test_rounding_is_no_reason_to_stop(oracle, toy, answer):
 def test_the_check_costs_one_batch(tmp_path):
     build(ToyPlan(sizes={"test": 200}), tmp_path / "data", workers=1)
     sizes = []
-    sslbench.evaluate(lambda audio: sizes.append(len(audio)) or np.zeros(len(audio)), tmp_path / "data")
+    sslbench.evaluate(
+        lambda audio: sizes.append(len(audio)) or np.zeros(len(audio)), tmp_path / "data"
+    )
     assert sizes == [64, 64, 64, 64, 8]

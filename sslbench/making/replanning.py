@@ -1,0 +1,58 @@
+"""Planning a stored dataset again from its recipe, to learn what was not stored with it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sslbench.dataset.reader import StoredSplit
+from sslbench.errors import UserError
+from sslbench.making.plan import Plan
+
+
+def plan_again(recipe: Mapping[str, Any], fingerprints: Mapping[str, str]) -> Plan | None:
+    """The plan of a dumped recipe, if it still gives splits with these `fingerprints`.
+
+    A record may come from anyone, so it never starts a download.
+    """
+    from pydantic import TypeAdapter, ValidationError
+
+    from sslbench.making.planning import make_plan
+    from sslbench.recipe.loading import AnyRecipe
+
+    if recipe.get("download"):
+        return None
+    try:
+        plan = make_plan(TypeAdapter(AnyRecipe).validate_python(recipe))
+        found = {split: plan.fingerprint(split) for split in fingerprints if split in plan.sizes}
+    except (UserError, ValidationError, OSError):  # its files have moved, or it is refused today
+        return None
+    return plan if found == fingerprints else None
+
+
+def frame_elevations_deg(data: StoredSplit) -> np.ndarray:
+    """Each source's elevation in the middle of each frame: (clip, frame, source).
+
+    A dataset stores only that of the first source, in the middle of the clip.
+    """
+    from sslbench.making.simulation import Simulation
+
+    manifest = data.manifest
+    elevation_deg = np.zeros(data.labels["frame_active"].shape)
+    if not manifest.recipe.get("source", {}).get("elevation_deg"):
+        return elevation_deg
+    plan = plan_again(manifest.recipe, {data.split: manifest.splits[data.split].fingerprint})
+    if not isinstance(plan, Simulation):
+        raise UserError(
+            f"DCASE labels need each source's elevation in each frame, which {data.folder} does "
+            "not store and its recipe no longer gives. Put back the files that the recipe names, "
+            "or leave out --dcase."
+        )
+    clip_s = manifest.samples / manifest.sample_rate
+    edges_s = np.minimum(np.arange(plan.recipe.frames + 1) * plan.recipe.frame_s, clip_s)
+    time_s = (edges_s[:-1] + edges_s[1:] - clip_s) / 2
+    for clip, (scene, _) in enumerate(plan.scenes(data.split, 0, len(data))):
+        for slot, emitter in enumerate(scene.emitters[: elevation_deg.shape[2]]):
+            x, y, z = emitter.path.at(time_s).T
+            elevation_deg[clip, :, slot] = np.degrees(np.arctan2(z, np.hypot(x, y)))
+    return elevation_deg.round(9)
