@@ -10,6 +10,8 @@ import soundfile
 import sslbench
 from sslbench import seeds
 from sslbench.errors import UserError
+from sslbench.making.build import plan_of
+from sslbench.recipe.loading import load_recipe
 
 RECIPE = """
     sample_rate = 8000
@@ -134,7 +136,8 @@ def test_a_damaged_record_of_training_is_named(study, older):
 
 
 def test_a_shipped_baseline_is_not_scored_on_its_own_head_as_an_unseen_one():
-    heads = {"receiver.head": {"train": ["sphere"], "test": ["kemar"]}}
-    small = {"splits": {"train": 2, "test": 2}, "room": None}
+    changes = {"receiver.head": ["kemar", "sphere"], "splits": {"train": 2, "test": 2}}
+    recipes = (load_recipe("front10", changes | {"room": None, "seed": n}) for n in range(20))
+    unseen = next(r for r in recipes if plan_of(r).members("test")[-1].name == "kemar")
     with pytest.raises(UserError, match=r"heads \('kemar'\)"):
-        sslbench.evaluate("itd-mlp", "front10", overrides=heads | small)
+        sslbench.evaluate("itd-mlp", unseen)
