@@ -10,8 +10,10 @@ from sslbench.errors import refuse
 from sslbench.experiments import atr_report, atr_runs, thesis_report, thesis_runs
 from sslbench.experiments.folder import Folder
 from sslbench.experiments.report import Report
+from sslbench.files import expand_home
 from sslbench.making.build import Overrides
 from sslbench.making.cache import dataset_for
+from sslbench.outputs import check_writable
 from sslbench.training.hardware import choose_device
 
 
@@ -66,7 +68,8 @@ def reproduce(
     ]
     refuse("Cannot reproduce that", [text for fine, text in checks if not fine])
     choose_device(device)
-    folder = Folder(Path(output))
+    folder = Folder(expand_home(output))
+    check_writable(folder.path)
     asked: dict[str, Any] = {"paper": paper, "budget": budget, "seed": seed}
     if paper == "thesis":
         sizes = thesis_runs.BUDGETS[budget]

@@ -1,14 +1,16 @@
 """Damaged arrays are never used, by any command."""
 
 import os
+import shutil
 import time
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from toy_plan import ToyPlan
 
-from sslbench import UserError, evaluate, export, open_dataset, train, verify
+from sslbench import UserError, evaluate, export, make_dataset, open_dataset, train, verify
 from sslbench.dataset import reader
 from sslbench.making.build import build
 from sslbench.making.cache import cached
@@ -67,6 +69,17 @@ def test_damage_after_a_check_is_found(folder, damage, monkeypatch):
         data[7]
     with pytest.raises(UserError, match="is damaged"):
         open_dataset(folder, "test")
+
+
+def test_a_dataset_of_the_first_release_is_checked_and_mended(damage, tmp_path):
+    stored = Path(__file__).parents[1] / "format_1"
+    folder = shutil.copytree(stored / "still", tmp_path / "still")
+    damage(folder / "test/00000.h5")
+    with pytest.raises(UserError, match="is damaged"):
+        open_dataset(folder, "test")
+    make_dataset(stored / "still.toml", folder, workers=1)
+    mended, intact = (open_dataset(each, "test") for each in (folder, stored / "still"))
+    np.testing.assert_allclose(mended.read(range(6)), intact.read(range(6)), atol=1e-5)
 
 
 def test_the_cache_mends_itself(damage, tmp_path, monkeypatch):
