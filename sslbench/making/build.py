@@ -205,6 +205,7 @@ def _finish(plan: Plan, layout: Layout, shards: dict[str, Shard]) -> None:
             clips=plan.sizes[split],
             fingerprint=fingerprint,
             shards=[shards[job.file] for job in layout.jobs if job.split == split],
+            members=plan.members(split),
         )
         for split, fingerprint in {job.split: job.fingerprint for job in layout.jobs}.items()
     }

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -57,18 +56,21 @@ def cached(plan: Plan, splits: Sequence[str]) -> Path:
     held = sum(map(folders.shard_bytes, root.iterdir()))
     check_space(root, stored_bytes(plan, present) - held, "Set $SSLBENCH_CACHE to a larger disk.")
     folder = root / folders.identity(plan.description, split_fingerprints(plan, present)[1])
-    if not _readable(folder, present):
+    if not _whole(folder, present):
         with FileLock(folder.with_suffix(".lock")):  # only to spare a second run the same work
-            if not _readable(folder, present):
+            if not _whole(folder, present):
                 names = " and ".join(present)
                 log.info("Making %s (%s) once, in %s", plan.description.name, names, folder)
                 build(plan, folder, splits=present)
     return folder
 
 
-def _readable(folder: Path, splits: Sequence[str]) -> bool:
-    with suppress(UserError):
+def _whole(folder: Path, splits: Sequence[str]) -> bool:
+    """Whether every file matches its checksum, and the manifest lists the splits' members."""
+    try:
         for split in splits:
-            open_dataset(folder, split).responses()
-        return True
-    return False
+            stored = open_dataset(folder, split)
+            stored.responses()
+    except UserError:
+        return False
+    return all(split.members is not None for split in stored.manifest.splits.values())

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from sslbench import angles
-from sslbench.dataset.manifest import Description
+from sslbench.dataset.manifest import Description, Member
+from sslbench.dataset.overlap import find_overlap, first_names
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.errors import UserError, refuse
 from sslbench.making.build import Overrides, plan_of
@@ -38,6 +39,14 @@ class Source:
         """The same clips as a dataset; a recipe's are made once, in the user's cache."""
         return self if isinstance(self.place, Path) else _folder(cached(self.place, _SPLITS))
 
+    def members(self, split: str) -> list[Member] | None:
+        """The sounds, rooms and heads of a split. None if its dataset does not list them."""
+        if split not in self.sizes:
+            return []
+        if isinstance(self.place, Path):
+            return read_manifest(self.place).splits[split].members
+        return self.place.members(split)
+
     def record(self) -> dict[str, Any]:
         """What a trained model says of it."""
         if isinstance(self.place, Path):
@@ -50,6 +59,7 @@ class Source:
             "endless": self.endless,
             "clips": self.sizes,
             "fingerprints": fingerprints,
+            "members_known": self.members("train") is not None,
             "recipe": self.description.recipe,
             "credits": [credit.model_dump() for credit in self.description.credits],
         }
@@ -77,6 +87,26 @@ def _folder(folder: Path) -> Source:
     manifest = read_manifest(folder)
     sizes = {split: manifest.splits[split].clips for split in _SPLITS if split in manifest.splits}
     return Source(manifest, sizes, folder)
+
+
+def all_members(sources: Sequence[Source]) -> list[Member]:
+    """Each sound, room and head that is trained or validated on, once.
+
+    Refuses a mix in which one source trains on what another holds out to validate on.
+    """
+    trained = [member for source in sources for member in source.members("train") or []]
+    validated = []
+    for source in sources:
+        name, members = source.description.name, source.members("val") or []
+        if overlap := find_overlap(trained, members, source.description.held_out):
+            raise UserError(
+                f"The validation split of {name} overlaps the training data "
+                f"({first_names(overlap.names)}), so it would favour weights that learnt them by "
+                "heart. Give recipes that share sounds, rooms or heads the same `seed`, or make "
+                "this one with --set splits.val=0."
+            )
+        validated += members
+    return list({member.model_dump_json(): member for member in trained + validated}.values())
 
 
 def describe(sources: Sequence[Source]) -> Description:

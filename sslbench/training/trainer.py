@@ -21,7 +21,7 @@ from sslbench.training import batches, folder, hardware
 from sslbench.training.hook import Task, Training
 from sslbench.training.loop import Budget, Run
 from sslbench.training.model_file import Trainable
-from sslbench.training.sources import Clips, describe, open_sources
+from sslbench.training.sources import Clips, all_members, describe, open_sources
 from sslbench.training.weights import FORMAT_VERSION, WEIGHTS_FILE, write_tensors
 
 MAX_BATCH_SIZE = 65_536
@@ -81,6 +81,7 @@ def train(
     place = hardware.choose_device(device)
     sources = open_sources(data or trainable.default_data, overrides)
     task = Task(describe(sources), lambda: batches.sample(Clips(sources, "train")))
+    members = [member.model_dump() for member in all_members(sources)]
 
     with hardware.prepared(place, seeds.key("training", seed)):
         training = trainable.training(task, options)
@@ -121,7 +122,7 @@ def train(
                     steps = training.steps or math.ceil(examples / training.batch_size)
                 run.fit(feed, Budget(steps, minutes), output / folder.CHECKPOINT_FILE)
             record = {"model": trainable.name, "asked": asked, "trained_on": trained_on}
-            _finish(output, run, task, code, record)
+            _finish(output, run, task, code, record | {"members": members})
     return output
 
 
