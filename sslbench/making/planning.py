@@ -7,11 +7,10 @@ from typing import TypeVar
 import numpy as np
 
 from sslbench import angles
-from sslbench.dataset.manifest import Credit, Description, Member
+from sslbench.dataset.manifest import Credit, Description
 from sslbench.dataset.overlap import find_overlap, first_names
-from sslbench.dataset.reader import read_manifest
-from sslbench.errors import UserError, suggest
-from sslbench.making.leaving_out import LeftOut
+from sslbench.errors import UserError
+from sslbench.making.leaving_out import LeftOut, read_leave_out
 from sslbench.making.measured_pool import MeasuredPool, gather_measured
 from sslbench.making.plan import Plan
 from sslbench.making.receiver_pool import ReceiverPool, gather_receivers
@@ -20,9 +19,8 @@ from sslbench.making.simulation import Simulation
 from sslbench.making.sound_pool import gather_sounds
 from sslbench.recipe.checks import is_frontal
 from sslbench.recipe.fields import Range
-from sslbench.recipe.loading import AnyRecipe, built_in_recipes, in_folder, load_recipe
-from sslbench.recipe.schema import LeaveOut, Recipe
-from sslbench.sounds.finding import composed
+from sslbench.recipe.loading import AnyRecipe, in_folder
+from sslbench.recipe.schema import Recipe
 
 T = TypeVar("T")
 
@@ -38,7 +36,7 @@ def make_plan(recipe: AnyRecipe) -> Plan:
         from sslbench.recordings.download import fetch
 
         recipe = in_folder(recipe, fetch(recipe.download, recipe.credits))
-    left_out, problems = _left_out(recipe.leave_out or LeaveOut()), []
+    left_out, problems = read_leave_out(recipe.leave_out), []
 
     def attempt(gather: Callable[..., T], *more: object) -> T | None:
         try:
@@ -60,29 +58,6 @@ def make_plan(recipe: AnyRecipe) -> Plan:
     return plan
 
 
-def _left_out(table: LeaveOut) -> LeftOut:
-    tested: list[Member] = []
-    for track in table.tracks:
-        if track not in (known := built_in_recipes()):
-            raise UserError(
-                f"leave_out.tracks: {track!r} is not one of {', '.join(known)}. A dataset's folder "
-                f"goes in leave_out.datasets.{suggest(track, known)}"
-            )
-        plan = make_plan(load_recipe(known[track]))
-        if "test" in plan.sizes:
-            tested += [m for m in plan.members("test") if m.what in plan.description.held_out]
-    for folder in table.datasets:
-        manifest = read_manifest(folder)
-        test = manifest.splits.get("test")
-        if test is None or test.members is None:
-            raise UserError(
-                f"leave_out.datasets: {folder} has no test split, or was stored by 0.1.0, which "
-                "recorded no groups. Make it again, or name its groups in leave_out.groups."
-            )
-        tested += [member for member in test.members if member.what in manifest.held_out]
-    return LeftOut(map(composed, table.groups), tested)
-
-
 def _check_members(plan: Simulation, left_out: LeftOut) -> None:
     """Make sure that `held_out` and `leave_out` are true of what the scenes are drawn from."""
     members = {split: plan.members(split) for split in plan.sizes}
@@ -95,11 +70,7 @@ def _check_members(plan: Simulation, left_out: LeftOut) -> None:
     training = members.get("train", []) + members.get("val", [])
     if kept := [member.name for member in training if left_out.covers(member)]:
         raise UserError(f"leave_out cannot take {first_names(kept)} out. Change the seed instead.")
-    if left_out.unknown:
-        raise UserError(
-            f"leave_out.groups: no group, room or head is called "
-            f"{first_names(sorted(left_out.unknown))}. Correct or remove the name."
-        )
+    left_out.refuse_unknown()
 
 
 def _describe(

@@ -25,6 +25,7 @@ from sslbench.recipe.fields import (
     as_list,
     within,
 )
+from sslbench.recipe.leave_out import LeaveOut
 from sslbench.recipe.recordings import Attribution, Download, MeasuredRoom
 from sslbench.sounds.synthetic import KINDS
 
@@ -299,15 +300,6 @@ class Variety(Table):
     low_pass_hz: Annotated[Quantity, within(500, limits.MAX_SAMPLE_RATE, or_inf=True)] = math.inf
     sensor_snr_db: Annotated[Quantity, within(-60, 120, or_inf=True)] = math.inf
     clipping_db: Annotated[Quantity, within(0, 40)] = 0.0
-
-
-class LeaveOut(Table):
-    """What train and val must not hold."""
-
-    groups: Annotated[list[str], OneOrMore] = Field(default_factory=list)  # also rooms and heads
-    # All that these hold out in their test splits: built-in recipes, and datasets' folders.
-    tracks: Annotated[list[str], OneOrMore] = Field(default_factory=list)
-    datasets: Annotated[list[RecipePath], OneOrMore] = Field(default_factory=list)
 
 
 class Recipe(Table):
