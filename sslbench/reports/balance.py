@@ -32,7 +32,7 @@ def notes(manifest: Manifest, labels: Labels) -> list[str]:
     if "test" in labels and (groups := len(names(labels["test"], "group"))) < ENOUGH_UNITS:
         found.append(
             f"test has only {words.counted(groups, 'group')}: with fewer than {ENOUGH_UNITS}, "
-            "intervals on its scores are rough."
+            "intervals on its scores are rough or missing."
         )
     return found
 

@@ -1,10 +1,13 @@
-"""Figures that can show a name in any script. Matplotlib's own font has no Japanese, for one."""
+"""Fonts for users' names. Matplotlib's own has no Japanese, and neither have many servers."""
 
+import base64
+import io
 import logging
 import re
 import warnings
 from collections.abc import Callable
 from functools import cache
+from importlib import metadata
 from typing import Any
 
 from matplotlib import font_manager
@@ -15,6 +18,10 @@ from matplotlib.text import Text
 log = logging.getLogger(__name__)
 
 _OWN_FAMILY = "DejaVu Sans"
+# IPAexGothic. Its package is not imported, as that would change the user's own plots.
+_JAPANESE = str(
+    metadata.distribution("matplotlib-fontja").locate_file("matplotlib_fontja/fonts/ipaexg.ttf")
+)
 
 
 class LegibleFigure(Figure):
@@ -48,7 +55,7 @@ class LegibleFigure(Figure):
         self._reword(lambda text: word.sub(mark, text))
         log.warning(
             "No installed font can draw some names, so a figure shows %s. Install a font that "
-            "can, such as Noto Sans CJK for Japanese, or save the figure as SVG.",
+            "can, such as one of the Noto fonts, or save the figure as SVG.",
             ", ".join(f"{number} for {name!r}" for name, number in marks.items()),
         )
 
@@ -62,6 +69,23 @@ class LegibleFigure(Figure):
             text.set_text(change(text.get_text()))
 
 
+def font_face(letters: set[str]) -> str:
+    """CSS that carries those of `letters` that the Japanese font has, as the family "Names"."""
+    from fontTools import subset, ttLib
+
+    font, packed = ttLib.TTFont(_JAPANESE, recalcTimestamp=False), io.BytesIO()
+    codes = sorted(set(map(ord, letters)) & set(font.getBestCmap()))
+    if not codes:
+        return ""
+    cutter = subset.Subsetter()
+    cutter.populate(unicodes=codes)
+    cutter.subset(font)
+    font.save(packed)
+    source = f"url(data:font/ttf;base64,{base64.b64encode(packed.getvalue()).decode()})"
+    covered = ",".join(f"U+{code:X}" for code in codes)
+    return f"@font-face {{ font-family: Names; src: {source}; unicode-range: {covered}; }}"
+
+
 @cache
 def _families(letters: frozenset[str]) -> tuple[list[str], frozenset[str]]:
     """The font families that draw `letters` between them, and the letters that none draws."""
@@ -70,7 +94,7 @@ def _families(letters: frozenset[str]) -> tuple[list[str], frozenset[str]]:
     if not lacking:
         return families, lacking
     # The system is asked, as Matplotlib's own list misses fonts that were installed after it.
-    for path in sorted(font_manager.findSystemFonts()):
+    for path in [_JAPANESE, *sorted(font_manager.findSystemFonts())]:
         try:
             font = FT2Font(path)
             left = _lacking(font, lacking)

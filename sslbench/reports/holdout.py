@@ -55,7 +55,8 @@ def check(manifest: Manifest, labels: Labels) -> Holdout:
             found.apart.append(_apart(manifest, labels, what))
     if any(split.members is None for split in manifest.splits.values()):
         found.notes.append(
-            "The dataset records no hashes of its sounds and heads, so they were compared by name."
+            "The dataset holds no hashes of the files that it was made from, so only their names "
+            "were compared."
         )
     return found
 
@@ -125,13 +126,14 @@ def _shoeboxes(manifest: Manifest, labels: Columns) -> dict[str, tuple[float, ..
     facts = [np.sort(sizes[:, :2]), sizes[:, 2]]
     if "rt60_asked_s" in labels:
         facts.append(labels["rt60_asked_s"][first])
-    elif _is_drawn(manifest.recipe.get("room", {}).get("absorption")):
+    elif _decay_is_drawn(manifest.recipe.get("room", {})):
         return {}  # no label tells two rooms of one size apart
     return dict(zip(rooms.tolist(), map(tuple, np.column_stack(facts).tolist()), strict=True))
 
 
-def _is_drawn(quantity: Any) -> bool:
-    return isinstance(quantity, dict) and "min" in quantity
+def _decay_is_drawn(room: Mapping[str, Any]) -> bool:
+    decay = room.get("absorption", room.get("rt60_s"))
+    return isinstance(decay, dict) and set(decay) == {"min", "max"}
 
 
 def _apart(manifest: Manifest, labels: Labels, what: str) -> str:

@@ -186,7 +186,7 @@ def _caption(clip: dict[str, Any]) -> str:
     azimuth = round(clip["azimuth_deg"], 2) + 0
     side = " (left)" if 0 < azimuth < 180 else " (right)" if azimuth < 0 else ""
     facts = [f"{clip['clip_id']}: {clip['kind']} at {azimuth:g}°{side}"]
-    for label, form in [("rt60_s", "RT60 {:.2f} s"), ("snr_db", "SNR {:z.0f} dB")]:
+    for label, form in [("rt60_s", "RT60 {:.3g} s"), ("snr_db", "SNR {:z.3g} dB")]:
         if isinstance(value := clip.get(label), float) and np.isfinite(value):
             facts.append(form.format(value))
     if clip.get("snr_db") == np.inf:

@@ -206,7 +206,10 @@ def _scoring(result: Result) -> Iterator[str]:
 def _credits(result: Result, heads: list[str]) -> Iterator[str]:
     heard = {PureWindowsPath(head).name for head in heads}
     others = set(_named_heads(result)) - heard if heard else set()
+    works: dict[tuple[str, str], list[str]] = {}
     for credit in result.dataset.credits:
         what, _, file = credit.what.partition(" in ")
         what = f"{what} that this split does not use" if file in others else credit.what
-        yield f"{what}: {credit.who}; licence: {credit.licence}."
+        works.setdefault((credit.who, credit.licence.rstrip(".")), []).append(what)
+    for (who, licence), whats in works.items():
+        yield f"{'; '.join(dict.fromkeys(whats))}: {who}; licence: {licence}."

@@ -49,7 +49,7 @@ def _environment(package: str) -> jinja2.Environment:
 
 def render(template: str, package: str = "sslbench.reports", /, **values: Any) -> str:
     """Fill a template from `package`'s ``templates`` folder. It may extend ``base.html``."""
-    return _environment(package).get_template(template).render(values)
+    return _with_font(_environment(package).get_template(template).render(values))
 
 
 @contextmanager
@@ -93,8 +93,19 @@ def svg(drawing: "Figure", description: str) -> Markup:
     with rc_context({"svg.hashsalt": description}):  # the same figure gives the same page
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         drawing.savefig(text, format="svg", metadata=metadata, transparent=True)
-    rest = text.getvalue().partition("<svg ")[2]
+    rest = _with_font(text.getvalue().partition("<svg ")[2])
     return Markup('<svg role="img" aria-label="{}" ').format(description) + Markup(rest)
+
+
+def _with_font(markup: str) -> str:
+    """A page or an SVG image, carrying the shapes of its Japanese letters if it has any."""
+    wide = {letter for letter in set(markup) if unicodedata.east_asian_width(letter) in "WFH"}
+    if not wide:
+        return markup
+    from sslbench.reports.fonts import font_face
+
+    in_images = "text { font-family: sans-serif, Names !important; }"
+    return markup.replace("</style>", f"{font_face(wide)} {in_images}</style>", 1)
 
 
 def audio_tag(audio: np.ndarray, sample_rate: int, description: str) -> Markup:

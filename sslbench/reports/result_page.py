@@ -257,7 +257,7 @@ def _worst(
         facts = [str(labels[name][clip]) for name in ("kind",) if name in labels]
         facts += [
             text.format(labels[name][clip])
-            for name, text in [("snr_db", "SNR {:z.0f} dB"), ("rt60_s", "RT60 {:.2f} s")]
+            for name, text in [("snr_db", "SNR {:z.3g} dB"), ("rt60_s", "RT60 {:.3g} s")]
             if name in labels and np.isfinite(labels[name][clip])
         ]
         if "snr_db" in labels and labels["snr_db"][clip] == np.inf:
@@ -265,5 +265,5 @@ def _worst(
         verdict = f"OSPA {errors_deg[clip]:.1f}°"
         if result.dataset.frame_s is None:
             truth, answer = labels["azimuth_deg"][clip], result.predictions["azimuth_deg"][clip]
-            verdict = f"{errors_deg[clip]:.0f}° off: truth {truth:z.0f}°, answer {answer:z.0f}°"
+            verdict = f"{errors_deg[clip]:.0f}° off: truth {truth:z.4g}°, answer {answer:z.0f}°"
         yield {"verdict": verdict, "facts": [clip_id, *filter(None, facts)], "player": player}

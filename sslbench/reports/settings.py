@@ -33,6 +33,9 @@ _PHRASES = {
     **{f"sounds.groups.{split}": f"{{}} voices or pieces in {split}" for split in SPLITS},
     **{f"room.count.{split}": f"{{}} in {split}" for split in SPLITS},
     "hold_out": "asked to hold out {}",
+    "leave_out.groups": "the groups {}",
+    "leave_out.tracks": "all that is held out for the test in {}",
+    "leave_out.datasets": "all that is held out for the test in the datasets {}",
     "group_by": "grouped by {}",
     "frequency_hz": "a frequency of {} Hz",
     "duration_s": "ending {} s after its onset",
@@ -90,8 +93,15 @@ _PHRASES = {
     "cut": "clips cut by {}",
     "skip_unusable": "unusable files left out",
 }
-_ALL_AT_ONCE = {"hold_out", "channels", "mics_m"}  # other lists hold alternatives
-_TITLES = {"": "General", "source": "Sources", "room": "Rooms", "variety": "Augmentation"}
+# Other lists hold alternatives.
+_ALL_AT_ONCE = {"hold_out", "channels", "mics_m", "groups", "tracks", "datasets"}
+_TITLES = {
+    "": "General",
+    "source": "Sources",
+    "room": "Rooms",
+    "variety": "Augmentation",
+    "leave_out": "Left out of train and val",
+}
 
 
 def settings(recipe: Mapping[str, Any]) -> list[str]:

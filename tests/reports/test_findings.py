@@ -104,7 +104,7 @@ def test_one_file_under_two_names_is_a_leak(tmp_path):
 
     anna, copy = (Member(what="sounds", name=n, identities=["ab12"]) for n in ("anna", "copy"))
     assert "share 1 group (copy)" in checked(train=[anna], test=[copy]).leaks[0]
-    assert "compared by name" in checked(train=None, test=None).notes[0]
+    assert "only their names" in checked(train=None, test=None).notes[0]
 
 
 @pytest.mark.parametrize(("rate", "rumble_hz"), [(16_000, 30), (48_000, 70)])

@@ -1,9 +1,11 @@
+import base64
 import io
 import warnings
 
 import pytest
 from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
+from fontTools.ttLib import TTFont
 from matplotlib import font_manager
 
 from sslbench.reports import fonts, pages
@@ -51,20 +53,28 @@ def saved_texts(format):
 
 
 @pytest.mark.parametrize("format", ["png", "pdf"])
-def test_words_that_no_font_has_are_numbered_and_the_key_is_given(installed, caplog, format):
-    assert saved_texts(format) == ["[1].wav", "[1]", "[2] 2"]
-    assert "[1] for '拍手', [2] for '박수'" in caplog.text
+def test_japanese_is_drawn_and_words_that_no_font_has_are_numbered(installed, caplog, format):
+    assert saved_texts(format) == ["拍手.wav", "拍手", "[1] 2"]
+    assert "shows [1] for '박수'." in caplog.text
 
 
 @pytest.mark.parametrize("format", ["png", "pdf"])
 def test_an_installed_font_is_used(installed, tmp_path, format):
     (tmp_path / "broken.ttf").write_text("no font")
-    installed += [str(tmp_path / "broken.ttf"), toy_font(tmp_path / "toy.ttf", "拍手")]
-    assert saved_texts(format) == ["拍手.wav", "拍手", "[1] 2"]
+    installed += [str(tmp_path / "broken.ttf"), toy_font(tmp_path / "toy.ttf", "박수")]
+    assert saved_texts(format) == ["拍手.wav", "拍手", "박수 2"]
 
 
 def test_svg_keeps_every_letter(installed):
     assert saved_texts("svg") == ["拍手.wav", "拍手", "박수 2"]
+
+
+def test_an_image_carries_its_own_japanese_letters_and_no_others():
+    with pages.figure() as drawing:
+        assert "@font-face" not in pages.svg(drawing, "clap")
+        drawing.suptitle("拍手 at 30°")
+        packed = pages.svg(drawing, "clap").split("base64,")[1].split(")")[0]
+    assert set(TTFont(io.BytesIO(base64.b64decode(packed))).getBestCmap()) == set(map(ord, "拍手"))
 
 
 def test_long_names_are_cut_and_stay_apart():
