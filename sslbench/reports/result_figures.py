@@ -120,7 +120,11 @@ def against(drawing: "Figure", rows: Sequence[Row], metric: str, title: str) -> 
     x = np.append(numbers, max(numbers, default=0) + 1.25 * step * np.arange(1, len(named) + 1))
     y = np.array([row.metrics[metric] for row in rows])
     ends = np.array([row.interval or (value, value) for row, value in zip(rows, y, strict=True)])
-    axes.errorbar(x, y, np.abs(ends.T - y), fmt="o", markersize=4.5, capsize=3, linewidth=1)
+    sure = np.array([row.interval is not None for row in rows])
+    if sure.any():
+        reach = np.abs(ends.T - y)[:, sure]
+        axes.errorbar(x[sure], y[sure], reach, fmt="o", markersize=4.5, capsize=3, linewidth=1)
+    axes.plot(x[~sure], y[~sure], "o", markersize=4.5, color=COLOURS[0], mfc="white", zorder=3)
     axes.plot(x[: len(numbers)], y[: len(numbers)], color=COLOURS[0])
     if named:
         texts = [f"{n:g}" for n in numbers] + shortened([row.label for row in named], 22)

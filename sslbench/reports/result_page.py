@@ -221,7 +221,9 @@ def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) ->
         yield _plot("tolerance", caption, result_figures.cumulative, errors_deg)
     for name, noun in [("snr_db", "SNR"), ("rt60_s", "RT60"), ("kind", "the kind of sound")]:
         if 0 < len(rows := result.breakdowns.get(name, [])) <= _MOST_POINTS:
-            caption = f"Error against {noun}, with 95 % intervals where units are enough."
+            caption = (
+                f"Error against {noun}, with 95 % intervals. A hollow point has too few units."
+            )
             draw = partial(result_figures.against, metric=metric, title=CONDITIONS[name])
             yield _plot(name.partition("_")[0], caption, draw, rows)
     if sweep and len(sweep.rows) > 1:
