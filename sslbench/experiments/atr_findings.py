@@ -7,7 +7,8 @@ import numpy as np
 
 from sslbench.experiments.atr_runs import WINDOWS_MS
 from sslbench.experiments.report import Finding, holds, signed
-from sslbench.metrics.intervals import Resampling, difference_interval
+from sslbench.metrics import paired
+from sslbench.metrics.intervals import Resampling
 
 IAD, ITD, BOTH = range(3)  # the order of `NETWORKS`
 _SHORT, _MIDDLE, _LONG = [0, 1], [2, 3], [4, 5]  # places in `WINDOWS_MS`
@@ -25,16 +26,26 @@ class Counts:
     draws: Resampling
 
     def rates(self, hits: np.ndarray, kind: str | None = None) -> np.ndarray:
-        """From hits (..., test window, clip) to rates (..., test window, 1 + draw).
+        """From hits (..., test window, clip) to rates (..., test window, 1 + subset).
 
-        The first on the last axis is the test set's own rate; the others are of its resamplings.
+        The first on the last axis is the test set's own rate; the others are of its `halves`.
         """
         among = slice(None) if kind is None else self.kind == kind
-        right, of = (
-            np.apply_along_axis(self.draws.totals, -1, counts, among)
-            for counts in (hits, self.detected)
-        )
+
+        def totals(counts: np.ndarray) -> np.ndarray:
+            return np.concatenate([half.totals(counts, among) for half in self.halves])
+
+        right, of = (np.apply_along_axis(totals, -1, counts) for counts in (hits, self.detected))
         return right / np.where(of > 0, of, np.nan)
+
+    def interval(self, gaps: np.ndarray) -> tuple[float, float] | None:
+        """The paired test's interval for a difference of `rates`; None for too few units."""
+        ends = np.cumsum([len(half.row_weights) for half in self.halves])
+        return paired.difference_interval(np.split(gaps, ends[:-1]), self.draws.units)
+
+    @cached_property
+    def halves(self) -> list[Resampling]:
+        return paired.halves(self.draws)
 
     @cached_property
     def matched(self) -> np.ndarray:
@@ -50,7 +61,7 @@ def findings(counts: Counts) -> list[Finding]:
     """A difference holds or fails only where its 95 % interval leaves out 0."""
 
     def compared(claim: str, paper: str, ours: str, one: np.ndarray, other: np.ndarray) -> Finding:
-        ends = difference_interval(100 * (one - other), counts.draws.units)
+        ends = counts.interval(100 * (one - other))
         spread = f"[{ends[0]:+.1f}, {ends[1]:+.1f}]" if ends else "(too few groups for an interval)"
         figures = ours.format(f"{one[0]:.1%}", f"{other[0]:.1%}")
         gap = f"{figures}; difference {100 * (one[0] - other[0]):+.1f} points {spread}"
@@ -58,7 +69,7 @@ def findings(counts: Counts) -> list[Finding]:
 
     iad, matched = counts.rates(counts.hits[IAD]), counts.rates(counts.matched)
     by_training = iad.mean(axis=1)
-    # What to compare with is chosen once, on the test set itself, and not anew in each draw.
+    # What to compare with is chosen once, on the test set itself, and not anew in each subset.
     single = matched[matched[:BOTH, :, 0].argmax(axis=0), range(len(WINDOWS_MS))]
     gain = matched[BOTH] - single
     itd_most = counts.rates(counts.hits[ITD])[..., 0].max()
@@ -140,5 +151,5 @@ def findings(counts: Counts) -> list[Finding]:
 
 
 def _best(rates: np.ndarray) -> np.ndarray:
-    """The row of `rates` (choice, 1 + draw) that is highest on the test set itself."""
+    """The row of `rates` (choice, 1 + subset) that is highest on the test set itself."""
     return rates[np.nan_to_num(rates[:, 0], nan=-np.inf).argmax()]
