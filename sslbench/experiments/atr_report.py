@@ -48,8 +48,8 @@ def report(folder: Folder, test: StoredSplit, budget: Budget, asked: Mapping[str
         f"{frames} window{'s' * (frames > 1)}, centred on peaks. The recognition rate is the share "
         f"of the detected windows whose answer is {right}. Unless a finding says otherwise, its "
         "rates are means over the six lengths, with the same in training and test. In brackets is "
-        "the difference's 95 % interval, from resampling the test set's speakers, pieces or rooms; "
-        "a finding is unclear where it includes 0.",
+        "the difference's 95 % interval, from flipping the signs of whole speakers, pieces or "
+        "rooms; a finding is unclear where it includes 0.",
         findings(counts),
         [_grid(f"{method} network", numbers[net]) for method, net in _named()]
         + [
