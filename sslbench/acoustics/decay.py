@@ -25,7 +25,7 @@ def t30(response: np.ndarray, sample_rate: float) -> float:
 def t30_above_noise(response: np.ndarray, sample_rate: float) -> float:
     """`t30` of a measured (channel, tap) response, which may sink into steady noise.
 
-    After Lundeby and others (1995): the noise's level and the late decay are found in turn. The
+    As in Lundeby's method, the noise's level and the late decay are found in turn. The
     noise is subtracted, and from where the two meet the decay is continued in its place. NaN if
     under 10 dB of decay stand clear of the noise.
     """

@@ -163,6 +163,8 @@ def head_files(name: str) -> list[str]:
 def _head(name: str, info: ValidationInfo) -> str:
     if name.lower() in BUILT_IN_HEADS:
         return name.lower()
+    if not name:  # it would mean every head in the recipe's folder
+        raise ValueError('expected "kemar", "sphere" or SOFA files')
     path = resolve_path(name, info)
     try:
         first, *others = head_files(path)

@@ -178,7 +178,7 @@ def _from_cwd(key: str, value: Any) -> Any:
     if (
         key in _PATH_KEYS
         and isinstance(value, str | Path)
-        and str(value).lower() not in BUILT_IN_HEADS
+        and str(value).lower() not in ("", *BUILT_IN_HEADS)
     ):
         return str(expand_home(value).absolute())
     return value.tolist() if hasattr(value, "tolist") else value

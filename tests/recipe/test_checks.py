@@ -78,3 +78,8 @@ def test_an_order_that_is_high_enough_keeps_the_rt60_and_labels_it():
 def test_overrides_that_exclude_each_other_are_refused_as_in_a_file(overrides, cause):
     with pytest.raises(UserError, match=cause):
         load_recipe("front10", overrides)
+
+
+def test_a_blank_head_does_not_mean_the_whole_folder():
+    with pytest.raises(UserError, match=r"""found ''; expected "kemar", "sphere" or SOFA files"""):
+        load_recipe("front10", ["receiver.head="])
