@@ -7,10 +7,14 @@ from typing import Any
 import click
 
 _PATH = click.Path(path_type=Path)
+_WAIT_S = 20.0  # for a file's page: time enough to open it, and a script goes on by itself
 _SHARED = [
     click.option("--model", metavar="MODEL", help="[default: binaural-net; srp-phat if open]"),
     click.option("--front", is_flag=True, help="Every source is in the frontal half."),
     click.option("--channels", type=int, nargs=2, metavar="LEFT RIGHT", help="Counted from 0."),
+    click.option(
+        "--invert-channel", type=int, metavar="N", help="Turn back a channel of reversed polarity."
+    ),
     click.option("--head", metavar="NAME", help="kemar, sphere, or a SOFA file of your head."),
     click.option(
         "--mic-spacing",
@@ -93,7 +97,8 @@ def live(list_cards: bool, no_display: bool, port: int, **given: Any) -> None:
     """Follow a sound as it happens, with a display in the browser.
 
     It listens to the default sound card unless told otherwise, and prints each sound when that has
-    ended. The display's address is printed at the start, and only this computer can open it.
+    ended. The display's address is printed at the start, and only this computer can open it. A
+    file waits up to 20 s for that, unless --json or --csv is given.
     """
     from sslbench.live import events, listen, sources
 
@@ -108,5 +113,6 @@ def live(list_cards: bool, no_display: bool, port: int, **given: Any) -> None:
         while rows:
             click.echo("{:>9}  {:>9}  {:>11}  {:<11}  {:>11}".format(*rows.pop(0)))
 
-    on_event = None if "on_estimate" in arguments else show
-    listen.listen(port=None if no_display else port, on_event=on_event, **arguments)
+    if "on_estimate" not in arguments:
+        arguments |= {"on_event": show, "wait_s": _WAIT_S}
+    listen.listen(port=None if no_display else port, **arguments)

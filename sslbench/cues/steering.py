@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from sslbench import angles
 from sslbench.cues.correlation import cross_correlation, peak_lag, unit_magnitude
@@ -14,6 +14,9 @@ AZIMUTHS_DEG = np.arange(-179.0, 181.0)  # of the responses
 FRAME_S = 0.064
 
 _VALUES_AT_ONCE = 2**18  # spectra of this size stay in the processor's cache
+# Squared coherences. Above the first, the noise is a room's, whose diffuse bass would win the vote.
+_FAINT, _FULL_VOTE = 0.4, 0.1
+_TINY = np.finfo(np.float32).tiny
 
 
 def in_view(field_of_view: angles.FieldOfView, fold_axis_deg: float = 90.0) -> np.ndarray:
@@ -82,6 +85,9 @@ class SteeredPower:
 
     Cross-spectra are summed over the whole clip and only then whitened, so that at each frequency
     the loud moments decide, not the pauses.
+
+    With `by_coherence`, and where noise is the stronger in every band, each is weighted by how much
+    the channels share there. A faint source is then not outvoted by the bands that it leaves empty.
     """
 
     def __init__(
@@ -90,10 +96,13 @@ class SteeredPower:
         sample_rate: int,
         view: np.ndarray,
         band_hz: tuple[float, float],
+        by_coherence: bool = False,
     ) -> None:
         self.azimuths_deg = AZIMUTHS_DEG[view]
-        self._sample_rate = sample_rate
+        self._sample_rate, self._by_coherence = sample_rate, by_coherence
         self._length = frame_length(sample_rate, responses)
+        # No source's phase turns by more than a quarter of a circle over this many bins.
+        self._band_bins = self._length // (4 * longest_lag(responses))
         self._bins = slice(*np.searchsorted(fft.rfftfreq(self._length, 1 / sample_rate), band_hz))
         longer = math.ceil(responses.shape[-1] / self._length)  # no tap is cut off
         spectra = fft.rfft(responses[view].astype(np.float32), longer * self._length)[..., ::longer]
@@ -105,21 +114,21 @@ class SteeredPower:
         Returns
         -------
         fit : (clip, direction), 1 at best and 0 for noise.
-        heard : (clip, bin), a mask of the frequencies that it rests on.
+        weights : (clip, bin), how much it rests on each frequency.
         """
         step = max(1, _VALUES_AT_ONCE // audio[0].size)
-        fits, masks = [], []
+        fits, weights = [], []
         for start in range(0, len(audio), step):
             faded = fade_cuts(audio[start : start + step], self._sample_rate)
             spectra = spectrogram(faded, self._length)[..., self._bins]
-            masks.append(heard_bins(spectra))
-            fits.append(self._fit(spectra, masks[-1]))
-        return np.concatenate(fits), np.concatenate(masks)
+            weights.append(self._weights(spectra))
+            fits.append(self._fit(spectra, weights[-1]))
+        return np.concatenate(fits), np.concatenate(weights)
 
     def strongest_peaks(
         self,
         fit: np.ndarray,
-        heard: np.ndarray,
+        weights: np.ndarray,
         count: int,
         floors: tuple[float, float],
         apart_deg: float,
@@ -131,7 +140,7 @@ class SteeredPower:
 
         Parameters
         ----------
-        fit, heard : what a call gave.
+        fit, weights : what a call gave.
         floors : the least fit of the first source, and of each further one.
         apart_deg : the least angle between two sources.
         """
@@ -141,20 +150,32 @@ class SteeredPower:
             alive &= height >= floors[place > 0]
             found[alive, place] = self.azimuths_deg[best[alive]]
             gaps_deg = angles.difference(self.azimuths_deg[best, None], self.azimuths_deg)
-            lone = self._fit(self._phases[best, :, None], heard)
+            lone = self._fit(self._phases[best, :, None], weights)
             fit = fit - np.maximum(height, 0)[:, None] * lone
             fit[np.abs(gaps_deg) < apart_deg] = -np.inf
         return found
 
-    def _fit(self, spectra: np.ndarray, heard: np.ndarray) -> np.ndarray:
+    def _weights(self, spectra: np.ndarray) -> np.ndarray:
+        heard = heard_bins(spectra)
+        if not self._by_coherence:
+            return heard
+        cross = (spectra[:, 1:] * spectra[:, :1].conj()).sum(axis=2)
+        powers = np.square(np.abs(spectra)).sum(axis=2)
+        coherence = cross / np.maximum(np.sqrt(powers[:, 1:]) * np.sqrt(powers[:, :1]), _TINY)
+        shared = ndimage.uniform_filter1d(coherence * heard[:, None], self._band_bins)
+        share = np.square(np.abs(shared)).mean(axis=1)
+        faint = share.max(axis=1, keepdims=True) < _FAINT
+        return heard * np.where(faint, np.minimum(share, _FULL_VOTE), 1)
+
+    def _fit(self, spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
         clips, channels = spectra.shape[:2]
         fit = np.zeros((clips, len(self._phases)), np.float32)
         for first in range(channels - 1):  # pairs are made as needed: 64 channels have 2,016
             cross = (spectra[:, first + 1 :] * spectra[:, first, None].conj()).sum(axis=2)
             ideal = self._phases[:, first + 1 :] * self._phases[:, first, None].conj()
-            fit += _as_real(unit_magnitude(cross) * heard[:, None]) @ _as_real(ideal).T
-        votes = heard.sum(axis=1, keepdims=True) * math.comb(channels, 2)
-        return fit / np.maximum(votes, 1)
+            fit += _as_real(unit_magnitude(cross) * weights[:, None]) @ _as_real(ideal).T
+        votes = weights.sum(axis=1, keepdims=True) * math.comb(channels, 2)
+        return fit / np.maximum(votes, _TINY)
 
 
 def _against_first(audio: np.ndarray) -> np.ndarray:

@@ -8,33 +8,53 @@ import numpy as np
 
 from sslbench import limits
 from sslbench.errors import UserError
+from sslbench.recordings import polarity
+from sslbench.recordings.label_check import longest_delay_s
 from sslbench.recordings.levels import Levels, measure
 from sslbench.sounds import audio
 
 _NOTHING_DB = -200.0
 _BLOCK_VALUES = 2**17
+_STRETCH_S, _STRETCHES = 2.0, 4  # the polarity is judged from so many of the loudest stretches
+_BACKGROUND = 0.1  # a stretch with less than this share of the loudest's energy is left out
 
 
-def choose_pair(name: str, count: int, channels: Sequence[int] | None) -> list[int]:
-    """The left and the right channel among the `count` that the input called `name` has."""
-    if count < 2:
-        raise UserError(
-            f"{name} is mono. A direction lies in the differences between two channels: use a "
-            "binaural or stereo recording."
-        )
-    if channels is None:
-        if count > 2:
+@dataclass(frozen=True)
+class Wiring:
+    """What the user has said of an input's microphones. Channels are counted from 0."""
+
+    channels: Sequence[int] | None = None
+    invert_channel: int | None = None
+    spacing_m: float | None = None
+
+    @property
+    def pair(self) -> list[int]:
+        """The left and the right channel."""
+        return [0, 1] if self.channels is None else list(self.channels)
+
+    def check(self, name: str, count: int) -> None:
+        """Refuse unless it fits the input called `name`, which has `count` channels."""
+        pair = self.pair
+        if count < 2:
+            raise UserError(
+                f"{name} is mono. A direction lies in the differences between two channels: use a "
+                "binaural or stereo recording."
+            )
+        if self.channels is None and count > 2:
             raise UserError(
                 f"{name} has {count} channels; expected 2. Name the pair with --channels LEFT "
                 "RIGHT, counted from 0."
             )
-        return [0, 1]
-    if len(channels) != 2 or channels[0] == channels[1] or not set(channels) <= set(range(count)):
-        raise UserError(
-            f"--channels {' '.join(map(str, channels))}: expected two different channels of "
-            f"{name}, from 0 to {count - 1}."
-        )
-    return list(channels)
+        if len(pair) != 2 or pair[0] == pair[1] or not set(pair) <= set(range(count)):
+            raise UserError(
+                f"--channels {' '.join(map(str, pair))}: expected two different channels of "
+                f"{name}, from 0 to {count - 1}."
+            )
+        polarity.signs(pair, self.invert_channel, name)
+
+    def pick(self, block: np.ndarray) -> np.ndarray:
+        """The left and the right (2, sample) of the input's audio (channel, sample)."""
+        return block[self.pair] * polarity.signs(self.pair, self.invert_channel, "")
 
 
 def check_rate(name: str, sample_rate: int) -> None:
@@ -53,24 +73,48 @@ class PairCheck:
     unplugged input hisses as much as a working one.
     """
 
-    def __init__(self, name: str, sample_rate: int) -> None:
-        self.name, self.sample_rate = name, sample_rate
+    def __init__(self, name: str, sample_rate: int, wiring: Wiring) -> None:
+        self.name, self.sample_rate, self.wiring = name, sample_rate, wiring
         self.doubtful_s = 0.0  # how much sound has been heard since the pair last seemed good
         self._sums = np.zeros((1, 6))
         self._fault = ""
+        self._stretch = np.empty((2, 0), np.float32)  # what the polarity has not been judged by yet
+        self._loudest: list[tuple[float, np.ndarray]] = []  # (energy, stretch), loudest first
+        self._reversed = False
 
     def hear(self, block: np.ndarray) -> None:
         levels = measure([block], self.sample_rate)
-        if levels.loudest_db > _NOTHING_DB:
-            self._sums += levels.table.sum(axis=0)
-            self._fault = _fault(replace(levels, table=self._sums))
-            seconds = block.shape[1] / self.sample_rate
-            self.doubtful_s = self.doubtful_s + seconds if self._fault else 0.0
+        if levels.loudest_db <= _NOTHING_DB:
+            return
+        self._sums += levels.table.sum(axis=0)
+        self._fault = _fault(replace(levels, table=self._sums))
+        self._stretch = np.concatenate([self._stretch, block], axis=1)
+        if self._stretch.shape[1] >= _STRETCH_S * self.sample_rate:
+            self._judge_polarity()
+        seconds = block.shape[1] / self.sample_rate
+        self.doubtful_s = self.doubtful_s + seconds if self._fault or self._reversed else 0.0
 
     def settle(self) -> None:
         """Refuse if the sound so far is faulty."""
         if self._fault:
             raise UserError(f"{self.name}: {self._fault}")
+        if self._stretch.size:
+            self._judge_polarity()
+        if self._reversed:
+            right, inverted = self.wiring.pair[1], self.wiring.invert_channel
+            fault = polarity.describe(right, inverted, flag=True, key=False)
+            raise UserError(f"{self.name}: {fault}")
+
+    def _judge_polarity(self) -> None:
+        stretch, self._stretch = self._stretch, self._stretch[:, :0]
+        energy = float(measure([stretch], self.sample_rate).power.sum())
+        if len(self._loudest) == _STRETCHES and energy <= self._loudest[-1][0]:
+            return
+        ranked = sorted([*self._loudest, (energy, stretch)], key=lambda each: -each[0])
+        self._loudest = ranked[:_STRETCHES]
+        loud = [sound for each, sound in self._loudest if each >= _BACKGROUND * ranked[0][0]]
+        max_s = longest_delay_s(self.wiring.spacing_m)
+        self._reversed = polarity.is_reversed(polarity.polarity(loud, self.sample_rate, max_s))
 
 
 def _fault(levels: Levels) -> str:
@@ -94,21 +138,22 @@ class Recording:
 
     path: Path
     info: audio.Info
-    pair: list[int]
+    wiring: Wiring
 
     def blocks(self, size: int | None = None) -> Iterator[np.ndarray]:
         """All of it, as (2, sample) pieces."""
         size = size or max(_BLOCK_VALUES // self.info.channels, 1024)
         for block in audio.blocks(self.path, size):
-            yield block[self.pair]
+            yield self.wiring.pick(block)
 
 
-def open_recording(path: str | Path, channels: Sequence[int] | None = None) -> Recording:
+def open_recording(path: str | Path, wiring: Wiring) -> Recording:
     """Read a file through once, so that a faulty one is refused before any answer is given."""
     info, name = audio.probe(path), str(path)
-    recording = Recording(Path(path), info, choose_pair(name, info.channels, channels))
+    wiring.check(name, info.channels)
+    recording = Recording(Path(path), info, wiring)
     check_rate(name, info.sample_rate)
-    check = PairCheck(name, info.sample_rate)
+    check = PairCheck(name, info.sample_rate, wiring)
     for block in recording.blocks():
         check.hear(block)
     check.settle()

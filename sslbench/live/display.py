@@ -5,6 +5,7 @@ own thread, so they cost nothing while nobody looks, and a stuck browser holds n
 """
 
 import json
+import logging
 import math
 import os
 import socketserver
@@ -22,18 +23,21 @@ import numpy as np
 from sslbench.cues.correlation import cross_correlation
 from sslbench.cues.level import iad
 from sslbench.errors import UserError
-from sslbench.live.events import side
+from sslbench.live.events import EventFinder, side
 from sslbench.live.gate import max_delay_s
 from sslbench.live.listener import Listener
 from sslbench.live.records import record
 from sslbench.reports.pages import render
 from sslbench.scoring.streaming import Estimate
 
+log = logging.getLogger(__name__)
+
 HOST = "127.0.0.1"
-TRACK_S = 15.0
+TRACK_S, FILE_TRACK_S = 15.0, 300.0  # how much of a stream is drawn, and of a file at most
 _GRAPH_S = 0.15  # the audio behind the two graphs
 _CORRELATION_HZ = 200.0  # rumble below it would flatten the peak
-_QUIET_S = 5.0  # a viewer that has gone is noticed only when something is sent to it
+_QUIET_S = 1.0  # a viewer that has gone is noticed only when something is sent to it
+_RELOAD_S = 1.0  # a page that comes back within this time was not closed
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
     "connect-src 'self'; img-src data:; frame-ancestors 'none'"
@@ -55,13 +59,18 @@ def graphs(audio: np.ndarray, sample_rate: int, max_lag: int) -> dict[str, list[
 class Display:
     """Serves the page inside a ``with`` block. Tell it what is heard through `show`."""
 
-    def __init__(self, listener: Listener, input_name: str, port: int = 0) -> None:
+    def __init__(
+        self, listener: Listener, input_name: str, port: int = 0, duration_s: float | None = None
+    ) -> None:
         self._listener, rate = listener, listener.sample_rate
         self._max_lag = math.ceil(1.15 * max_delay_s(listener.settings.mic_spacing_m) * rate)
         self._changed = threading.Condition()
-        self._recent: deque[Estimate] = deque(maxlen=math.ceil(TRACK_S / listener.settings.hop_s))
+        track_s = math.ceil(np.clip(duration_s or 0, TRACK_S, FILE_TRACK_S))
+        self._recent: deque[Estimate] = deque(maxlen=math.ceil(track_s / listener.settings.hop_s))
+        self._finder = EventFinder(listener.settings.hop_s)
         self._audio = np.zeros((2, round(_GRAPH_S * rate)), np.float32)
-        self._ending: str | None = None
+        self._state, self._reason = "listening", ""  # or "no input", "stopped" or "failed"
+        self._closed = False
         self._viewers = 0
         self.page = render(
             "display.html",
@@ -71,7 +80,7 @@ class Display:
             sample_rate=rate,
             full=listener.settings.field_of_view == "full",
             max_lag_ms=1000 * self._max_lag / rate,
-            track_s=TRACK_S,
+            track_s=track_s,
         ).encode(errors="replace")
         try:
             self._server = _Server((HOST, port), _Handler)
@@ -90,38 +99,73 @@ class Display:
     def __exit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        if error is not None:
+            known = isinstance(error, UserError)
+            self.end(str(error) if known else "The terminal says what went wrong.", "failed")
+        elif self._state != "stopped":
+            self.end("")
         with self._changed:
-            self._ending = str(error) if isinstance(error, UserError) else ""
+            self._closed = True
             self._changed.notify_all()
             self._changed.wait_for(lambda: not self._viewers, timeout=1)
         self._server.shutdown()
         self._server.server_close()
 
+    def wait_for_page(self, most_s: float) -> None:
+        """Return once a page is open, or after `most_s` seconds."""
+        log.info("The file starts when that page is opened, or in %g s.", most_s)
+        with self._changed:
+            self._changed.wait_for(lambda: self._viewers, timeout=most_s)
+
+    def serve_while_open(self) -> None:
+        """Return once no page is open, or at Ctrl-C."""
+        with suppress(KeyboardInterrupt), self._changed:
+            if self._viewers:
+                log.info("The track stays on the page. Close that, or press Ctrl-C, to finish.")
+            while self._viewers:
+                if self._changed.wait_for(lambda: not self._viewers, timeout=_QUIET_S):
+                    self._changed.wait_for(lambda: self._viewers, timeout=_RELOAD_S)
+
     def show(self, block: np.ndarray, estimates: list[Estimate]) -> None:
-        """Take the newest audio (2, sample) and the answers that it gave."""
+        """Take the newest audio (2, sample), empty if none has come, and the answers it gave."""
         audio = np.concatenate([self._audio, block], axis=1)[:, block.shape[1] :]
         with self._changed:
-            self._audio = audio
-            if estimates:
-                self._recent.extend(estimates)
-                self._changed.notify_all()
+            self._audio, self._state = audio, "listening" if block.size else "no input"
+            self._recent.extend(estimates)
+            for estimate in estimates:
+                self._finder.feed(estimate)
+            self._changed.notify_all()
+
+    def end(self, reason: str, state: str = "stopped") -> None:
+        """Say on the page that nothing more will come, and why."""
+        with self._changed:
+            self._finder.finish()
+            self._state, self._reason = state, reason
+            self._changed.notify_all()
 
     def messages(self) -> Iterator[dict[str, Any]]:
         """For one viewer: the recent track, then what is new whenever it is ready for more."""
-        seen, ending = -1, None
+        seen, state, closed = -1, "", False
 
         def has_news() -> bool:
-            return self._ending is not None or bool(self._recent and self._recent[-1].hop > seen)
+            has_hops = bool(self._recent and self._recent[-1].hop > seen)
+            return has_hops or self._state != state or self._closed
 
         with self._changed:
             self._viewers += 1
+            self._changed.notify_all()
         try:
-            while ending is None:
+            while not closed:
                 with self._changed:
                     self._changed.wait_for(has_news, timeout=_QUIET_S)
                     new = [each for each in self._recent if each.hop > seen]
-                    audio, ending = self._audio, self._ending
-                message: dict[str, Any] = {"dropped": self._listener.dropped, "ending": ending}
+                    audio, state, closed = self._audio, self._state, self._closed
+                    message: dict[str, Any] = {
+                        "state": state,
+                        "reason": self._reason,
+                        "rest_deg": self._finder.azimuth_deg,
+                        "dropped": self._listener.dropped,
+                    }
                 message["hops"] = [
                     record(each) | {"side": each.sources_deg and side(each.sources_deg[0])}
                     for each in new

@@ -75,6 +75,12 @@ class EventFinder:
         self._strays: list[Estimate] = []  # the latest hops, if they agree on another direction
         self._detached = False  # whether silence came just before them
         self._silent = 0
+        self._ended_deg: float | None = None
+
+    @property
+    def azimuth_deg(self) -> float | None:
+        """The direction of the sound so far or, once it has ended, the one that it was given."""
+        return self._sound.azimuth_deg if self._sound.hops else self._ended_deg
 
     def feed(self, estimate: Estimate) -> list[Event]:
         azimuth = estimate.azimuth_deg
@@ -111,7 +117,10 @@ class EventFinder:
         """End the sound, and begin the next with the strays."""
         ended, self._sound = self._sound, _Sound(self._hop_s)
         self._absorb()
-        return [ended.event()] if ended.hops else []
+        if not ended.hops:
+            return []
+        self._ended_deg = ended.azimuth_deg
+        return [ended.event()]
 
     def _patience_s(self) -> float:
         folded = angles.fold([self._sound.azimuth_deg, self._strays[0].sources_deg[0]])

@@ -15,6 +15,7 @@ from scipy import fft
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.cues.correlation import MAX_ITD_S
+from sslbench.live import faint
 
 BAND_HZ = (250.0, 8000.0)  # below it lie rumble, wind and mains hum
 SPAN_S = 0.2  # how far back the channels are compared, at most
@@ -69,9 +70,11 @@ class Gate:
         reach = math.ceil(4 * top_hz * delay_s)
         delays_s = np.arange(-reach, reach + 1) / (4 * top_hz)
         self._turns = np.exp(2j * np.pi * np.outer(delays_s, hz))
+        self._faint = faint.FaintSource(hz, self._turns)
 
         self._rest = np.empty((2, 0), np.float32)
         self._spectra = np.empty((2, 0, len(hz)), complex)  # (channel, frame, bin) over the span
+        self._history = self._spectra  # the same over the longer span of a faint source
         self._frames = 0  # so far
         self._backgrounds: deque[tuple[float, float]] = deque()  # (time, power), power rising
         self._peak = (0.0, 0.0)  # the time and power at which the level last began to fall
@@ -87,7 +90,9 @@ class Gate:
             self._frames += new
             new = min(new, self._window)
             kept = max(new, self._span)
-            self._spectra = np.concatenate([self._spectra, spectra], axis=1)[:, -kept:]
+            history = np.concatenate([self._history, spectra], axis=1)
+            self._spectra = history[:, -kept:]
+            self._history = history[:, -self._count(faint.SPAN_S) :]
             self._open = self._holds_sound(new)
         return self._open
 
@@ -107,7 +112,7 @@ class Gate:
             return True
         # Less agreement will do for a sound that stands out a little, or that was there just now.
         likely = self._open or rise > 10 ** (RISE_DB / 20)
-        return self._has_source(_LENIENCE if likely else 1.0)
+        return self._has_source(_LENIENCE if likely else 1.0) or self._has_faint_source()
 
     def _background(self, now: float, powers: np.ndarray) -> float:
         queue = self._backgrounds
@@ -146,6 +151,12 @@ class Gate:
             if fits.max() > needed * (_UNDELAYED if undelayed else 1.0):
                 return True
         return False
+
+    def _has_faint_source(self) -> bool:
+        powers = np.vecdot(self._history, self._history).real.sum(axis=0)
+        # One loud moment would outweigh the other frames, and agree with some delay by chance.
+        steady = powers.max() < powers.mean() * 10 ** (RISE_DB / 10)
+        return bool(steady) and self._faint.is_in(self._history, self._spectra)
 
     def _is_tonal(self, shared: np.ndarray, both: np.ndarray) -> bool:
         """Tones fill too few bins to show a delay, but both channels share their power."""

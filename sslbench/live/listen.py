@@ -5,7 +5,7 @@ import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ import numpy as np
 
 from sslbench.errors import UserError, refuse
 from sslbench.live import records, sources
-from sslbench.live.channels import PairCheck
+from sslbench.live.channels import PairCheck, Wiring
 from sslbench.live.display import Display
 from sslbench.live.events import Event, EventFinder
 from sslbench.live.listener import Listener, Settings, one_thread
@@ -38,6 +38,10 @@ class Tally:
     answered: int  # hops, silent ones too
     dropped: int
 
+    def __str__(self) -> str:
+        lost = f"dropped {self.dropped:,} of" if self.dropped else "answered all"
+        return f"Heard {self.heard_s:.1f} s, and {lost} {self.answered + self.dropped:,} frames."
+
 
 def listen(
     input: str | Path | None = None,
@@ -45,11 +49,13 @@ def listen(
     *,
     card: str | int | None = None,
     channels: Sequence[int] | None = None,
+    invert_channel: int | None = None,
     sample_rate: int | None = None,
     sample_format: str | None = None,
     input_channels: int | None = None,
     output: str | Path | None = None,
     port: int | None = 0,
+    wait_s: float = 0.0,
     on_estimate: records.Sink | None = None,
     on_event: Callable[[Event], None] | None = None,
     **settings: Any,
@@ -60,18 +66,21 @@ def listen(
     ----------
     input : a sound file to hear at real-time pace, "-" for raw samples on standard input, or None
         for a sound card.
-    model, channels, settings : as for `locate`.
+    model, channels, invert_channel, settings : as for `locate`.
     card : its number or part of its name. The default is the system's.
     sample_rate : of raw samples, or to ask the card for.
     sample_format, input_channels : of raw samples; the defaults are "s16" and 2.
     output : a new .csv or .jsonl file to log the answers in.
     port : the display's on 127.0.0.1; 0 takes a free one, and None serves no display.
+    wait_s : how long a file waits for the display's page to be opened. A page that it has waited
+        for is served until it is closed.
     on_estimate, on_event : are called with each hop's answer, and each sound once it has ended.
     """
     how = Settings(**settings)
     format = None if output is None else records.log_format(Path(output))
     block_s = how.hop_s / math.ceil(how.hop_s / _BLOCK_S)
-    source = _source(input, card, channels, sample_rate, sample_format, input_channels, block_s)
+    wiring = Wiring(channels, invert_channel, how.mic_spacing_m)
+    source = _source(input, card, wiring, sample_rate, sample_format, input_channels, block_s)
     listener = Listener(model, source.sample_rate, how)
     finder, samples, answered = EventFinder(how.hop_s), 0, 0
     sinks = [on_estimate] if on_estimate else []
@@ -82,17 +91,20 @@ def listen(
                 on_event(event)
 
     with ExitStack() as stack:
-        display = (
-            None if port is None else stack.enter_context(Display(listener, source.name, port))
-        )
+        display = None
+        if port is not None:
+            display = stack.enter_context(Display(listener, source.name, port, source.duration_s))
         if output is not None and format is not None:
             sinks.insert(0, stack.enter_context(records.open_log(Path(output), format)))
         stack.enter_context(one_thread())
         stack.enter_context(closing(source.blocks))
-        with suppress(KeyboardInterrupt):
+        waits = source.duration_s is not None and wait_s > 0
+        try:
             where = f" The display is at {display.url}" if display else ""
             log.info("Listening with %s; Ctrl-C stops.%s", listener.model.name, where)
-            for block, estimates in keep_up(source, listener):
+            if display and waits:
+                display.wait_for_page(wait_s)
+            for block, estimates in keep_up(source, listener, wiring):
                 samples += block.shape[1]
                 answered += len(estimates)
                 for estimate in estimates:
@@ -101,24 +113,32 @@ def listen(
                     announce(finder.feed(estimate))
                 if display:
                     display.show(block, estimates)
+            ending = f"{source.name} has ended."
+        except KeyboardInterrupt:
+            ending, waits = "Ctrl-C was pressed.", False
         announce(finder.finish())
-
-    tally = Tally(samples / source.sample_rate, answered, listener.dropped)
-    lost = f"dropped {tally.dropped:,} of" if tally.dropped else "answered all"
-    log.info(
-        "Heard %.1f s, and %s %s frames.", tally.heard_s, lost, f"{answered + tally.dropped:,}"
-    )
+        tally = Tally(samples / source.sample_rate, answered, listener.dropped)
+        log.info("%s", tally)
+        if display:
+            display.end(ending)
+            if waits:
+                display.serve_while_open()
     return tally
 
 
 def keep_up(
-    source: sources.Source, listener: Listener
+    source: sources.Source, listener: Listener, wiring: Wiring
 ) -> Iterator[tuple[np.ndarray, list[Estimate]]]:
     """Each block with its answers. Once `MAX_LAG_S` late, it drops hops to catch up."""
-    check = None if source.checked else PairCheck(source.name, source.sample_rate)
-    behind, warned_at = False, -math.inf
+    check = (
+        PairCheck(source.name, source.sample_rate, wiring) if source.duration_s is None else None
+    )
+    behind, stalled, warned_at = False, False, -math.inf
     for block, due in source.blocks:
-        if check:
+        if not block.size and not stalled:
+            log.warning("No input: %s is sending nothing. Still listening.", source.name)
+        stalled = not block.size
+        if check and not stalled:
             check.hear(block)
             if check.doubtful_s > _PATIENCE_S:
                 check.settle()
@@ -142,7 +162,7 @@ def keep_up(
 def _source(
     input: str | Path | None,
     card: str | int | None,
-    channels: Sequence[int] | None,
+    wiring: Wiring,
     sample_rate: int | None,
     sample_format: str | None,
     input_channels: int | None,
@@ -160,9 +180,9 @@ def _source(
     ]
     refuse("Wrong options", [text for wrong, text in misplaced if wrong])
     if input is None:
-        return sources.from_card(card, sample_rate, channels, block_s)
+        return sources.from_card(card, sample_rate, wiring, block_s)
     if not piped:
-        return sources.from_file(input, channels, block_s)
+        return sources.from_file(input, wiring, block_s)
     if sample_rate is None:
         raise UserError(
             "--input - needs --sample-rate HZ: raw samples do not state theirs, and a wrong one "
@@ -172,5 +192,5 @@ def _source(
         raise UserError("--input - expects raw samples from a pipe; found a terminal.")
     count = 2 if input_channels is None else input_channels
     return sources.from_pipe(
-        sys.stdin.buffer, sample_rate, sample_format or "s16", count, channels, block_s
+        sys.stdin.buffer, sample_rate, sample_format or "s16", count, wiring, block_s
     )

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from sslbench import angles
 from sslbench.acoustics.receivers import load_head, open_array
 from sslbench.acoustics.response import horizontal_responses
-from sslbench.errors import refuse
+from sslbench.errors import UserError, refuse
 from sslbench.live.gate import Gate
 from sslbench.scoring.model import ModelSource, Receiver, Setup, load_model, parse_options
 from sslbench.scoring.streaming import HOP_S, Estimate, Stream
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 HEAD_MODEL = "binaural-net"
 HEAD_WINDOW_S = 0.15  # with the hop, 250 ms: by then an answer rests on nothing from before a jump
 OPEN_MODEL = "srp-phat"  # a network that has learnt heads knows nothing of open microphones
+OPEN_OPTIONS = {"by_coherence": True}  # a short window cannot spare votes for bands of mere noise
 
 
 @dataclass(frozen=True)
@@ -76,13 +77,16 @@ class Listener:
     def __init__(self, model: ModelSource | None, sample_rate: int, settings: Settings) -> None:
         if model is None:
             model = HEAD_MODEL if settings.mic_spacing_m is None else OPEN_MODEL
+        options = parse_options(settings.options)
+        if model == OPEN_MODEL:
+            options = OPEN_OPTIONS | options
         setup = Setup(
             sample_rate,
             2,
             _receiver(settings, sample_rate),
             field_of_view=settings.field_of_view,
             device=settings.device,
-            options=parse_options(settings.options),
+            options=options,
         )
         self.settings, self.sample_rate = settings, sample_rate
         window_s = settings.window_s
@@ -157,4 +161,10 @@ def _receiver(settings: Settings, sample_rate: int) -> Receiver:
         return Receiver("array", "open microphones", responses, mics_m)
     head = settings.head or "kemar"
     responses = horizontal_responses(load_head(head, sample_rate))
+    if responses.shape[1] != 2:
+        raise UserError(
+            f"--head {head}: expected a SOFA file with two channels, the left ear and the right; "
+            f"found {responses.shape[1]}. Save those two as a file of their own, or use "
+            "--head kemar, --head sphere or --mic-spacing METRES."
+        )
     return Receiver("head", Path(head).name, responses, assumed=settings.head is None)

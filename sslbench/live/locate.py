@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from sslbench import outputs
 from sslbench.errors import UserError
 from sslbench.files import replacing
 from sslbench.live import records
-from sslbench.live.channels import open_recording
+from sslbench.live.channels import Wiring, open_recording
 from sslbench.live.events import EventFinder
 from sslbench.live.listener import Listener, Settings, one_thread
 from sslbench.live.track import PLOT_SUFFIXES, Track
@@ -26,6 +27,7 @@ def locate(
     model: ModelSource | None = None,
     *,
     channels: Sequence[int] | None = None,
+    invert_channel: int | None = None,
     output: str | Path | None = None,
     plot: str | Path | None = None,
     on_estimate: records.Sink | None = None,
@@ -37,6 +39,7 @@ def locate(
     ----------
     model : as for `evaluate`. The default is binaural-net, or srp-phat with `mic_spacing_m`.
     channels : the left and the right one, counted from 0, if the file has more than two.
+    invert_channel : the file's channel whose polarity is reversed.
     output : a new .csv or .jsonl file for the answers.
     plot : a new .png, .svg or .pdf file.
     on_estimate : is called with each hop's answer as soon as it is known.
@@ -45,10 +48,10 @@ def locate(
     how = Settings(**settings)
     format = None if output is None else records.log_format(Path(output))
     if plot is not None:
-        records.check_new(Path(plot), "--plot")
+        outputs.check_file(Path(plot))
         if Path(plot).suffix.lower() not in PLOT_SUFFIXES:
             raise UserError(f"--plot {plot}: expected a name ending in {', '.join(PLOT_SUFFIXES)}.")
-    recording = open_recording(file, channels)
+    recording = open_recording(file, Wiring(channels, invert_channel, how.mic_spacing_m))
     rate = recording.info.sample_rate
     listener = Listener(model, rate, how)
     sinks = [on_estimate] if on_estimate else []

@@ -2,13 +2,12 @@
 
 import json
 import math
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from sslbench import angles
+from sslbench import angles, outputs
 from sslbench.errors import UserError
 from sslbench.scoring.streaming import Estimate
 
@@ -44,15 +43,9 @@ def writer(write: Callable[[str], object], format: Format) -> Sink:
     return put
 
 
-def check_new(path: Path, option: str) -> None:
-    """Refuse to write over anything."""
-    if os.path.lexists(path):
-        raise UserError(f"{option} {path}: it exists, and is left as it is. Choose another name.")
-
-
 def log_format(path: Path) -> Format:
     """The format that a new log's name asks for."""
-    check_new(path, "-o")
+    outputs.check_file(path)
     if path.suffix.lower() not in _SUFFIXES:
         raise UserError(f"-o {path}: expected a name ending in .csv, or .jsonl for JSON lines.")
     return _SUFFIXES[path.suffix.lower()]

@@ -5,9 +5,9 @@ import math
 import queue
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Generator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any, BinaryIO
@@ -16,12 +16,13 @@ import numpy as np
 
 from sslbench import limits, tables
 from sslbench.errors import UserError
-from sslbench.live.channels import check_rate, choose_pair, open_recording
+from sslbench.live.channels import Wiring, check_rate, open_recording
 
 log = logging.getLogger(__name__)
 
 SAMPLE_BYTES = {"s16": 2, "s24": 3, "s32": 4, "f32": 4}
 LOST_AFTER_S = 2.0
+STALLED_AFTER_S = 1.0
 
 _QUEUE_S = 20.0  # audio that waits while a slow model works
 _CONTAINERS = (b"RIFF", b"RF64", b"fLaC", b"OggS", b"FORM", b"caff", b".snd")
@@ -34,17 +35,18 @@ class Source:
     """Live audio. Nothing is read until the first block is asked for.
 
     `blocks` gives audio (2, sample), and the `time.monotonic` at which an answer for it is due.
+    An empty block says that nothing has come for `STALLED_AFTER_S`.
     """
 
     name: str
     sample_rate: int
     blocks: Blocks
-    checked: bool = False  # whether its channels are known to be two microphones
+    duration_s: float | None = None  # of a file, whose channels have been checked as well
 
 
-def from_file(path: str | Path, channels: Sequence[int] | None, block_s: float) -> Source:
+def from_file(path: str | Path, wiring: Wiring, block_s: float) -> Source:
     """A sound file, given out no faster than it would play."""
-    recording = open_recording(path, channels)
+    recording = open_recording(path, wiring)
     rate = recording.info.sample_rate
 
     def blocks() -> Blocks:
@@ -54,7 +56,7 @@ def from_file(path: str | Path, channels: Sequence[int] | None, block_s: float) 
             time.sleep(max(due - time.monotonic(), 0))
             yield block, due
 
-    return Source(recording.path.name, rate, blocks(), checked=True)
+    return Source(recording.path.name, rate, blocks(), recording.info.frames / rate)
 
 
 def from_pipe(
@@ -62,7 +64,7 @@ def from_pipe(
     sample_rate: int,
     sample_format: str,
     count: int,
-    channels: Sequence[int] | None,
+    wiring: Wiring,
     block_s: float,
 ) -> Source:
     """Raw little-endian samples, with `count` channels interleaved."""
@@ -74,7 +76,7 @@ def from_pipe(
         )
     if not 1 <= count <= limits.MAX_CHANNELS:
         raise UserError(f"--input-channels is {count}; expected 2 to {limits.MAX_CHANNELS}.")
-    pair = choose_pair(name, count, channels)
+    wiring.check(name, count)
     width = count * SAMPLE_BYTES[sample_format]
     size = width * round(block_s * sample_rate)
 
@@ -86,7 +88,11 @@ def from_pipe(
         threading.Thread(target=_read_pipe, args=arguments, daemon=True).start()
         first = True
         while True:
-            item = waiting.get()
+            try:
+                item = waiting.get(timeout=STALLED_AFTER_S)
+            except queue.Empty:
+                yield np.empty((2, 0), np.float32), time.monotonic()
+                continue
             if isinstance(item, OSError):
                 raise item
             data, due = item
@@ -96,7 +102,7 @@ def from_pipe(
             if len(data) % width:
                 log.warning("%s ended within a sample. Are its format and channels right?", name)
             if whole := data[: len(data) - len(data) % width]:
-                yield decode(whole, sample_format).reshape(-1, count).T[pair], due
+                yield wiring.pick(decode(whole, sample_format).reshape(-1, count).T), due
             if len(data) < size:
                 return
 
@@ -151,7 +157,7 @@ def _read_pipe(pipe: BinaryIO, size: int, block_s: float, waiting: queue.Queue) 
 
 
 def from_card(
-    card: str | int | None, sample_rate: int | None, channels: Sequence[int] | None, block_s: float
+    card: str | int | None, sample_rate: int | None, wiring: Wiring, block_s: float
 ) -> Source:
     """A sound card, by number or part of its name; None is the system's default input."""
     sounddevice = _sounddevice()
@@ -163,7 +169,7 @@ def from_card(
         raise UserError(f"{found}. {list_cards()}") from error
     name = tables.plain(info["name"])
     label = f"The sound card {name!r}"
-    pair = choose_pair(label, info["max_input_channels"], channels or (0, 1))
+    replace(wiring, channels=wiring.pair).check(label, info["max_input_channels"])
     rate = round(info["default_samplerate"]) if sample_rate is None else sample_rate
     check_rate(label, rate)
 
@@ -175,11 +181,12 @@ def from_card(
             if status.input_overflow or waiting.full():
                 overrun.set()
             with suppress(queue.Full):
-                waiting.put_nowait((samples.T[pair], time.monotonic()))
+                waiting.put_nowait((wiring.pick(samples.T), time.monotonic()))
 
         try:
+            count = max(wiring.pair) + 1
             stream = sounddevice.InputStream(
-                rate, round(block_s * rate), info["index"], max(pair) + 1, "float32", callback=take
+                rate, round(block_s * rate), info["index"], count, "float32", callback=take
             )
             stream.start()
         except sounddevice.PortAudioError as error:

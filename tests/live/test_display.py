@@ -1,14 +1,19 @@
 import http.client
+import os
+import re
+import signal
 import socket
+import subprocess
 from contextlib import closing
 
 import numpy as np
 import pytest
 
-from sslbench import UserError
+from sslbench import UserError, locate
 from sslbench.live import display as module
 from sslbench.live.display import Display, graphs
 from sslbench.live.listener import Listener, Settings
+from sslbench.sounds import audio as sound_files
 
 RATE = 16_000
 
@@ -135,3 +140,87 @@ def test_the_page_says_why_it_stopped(page, listener):
         expect(page.locator("#status")).to_have_text("Listening")
         raise UserError("The sound card was lost.")
     expect(page.locator("#fault")).to_have_text("The sound card was lost.")
+
+
+def head_deg(page):
+    turn = page.locator("#head").evaluate("head => head.style.transform")
+    return -float(re.fullmatch(r"rotate\((.*)deg\)", turn)[1])
+
+
+@pytest.mark.parametrize("tail_deg", [-50, 100])
+def test_the_head_rests_at_the_sound_and_not_at_its_reverberation(page, tail_deg):
+    from playwright.sync_api import expect
+
+    answers = iter([45, tail_deg])
+    listener = Listener(lambda audio: [next(answers)], RATE, Settings(gate=False))
+    clap = np.random.default_rng(0).normal(size=(2, 4800)) * np.repeat([0.3, 0.01, 0], 1600)
+    with Display(listener, "a.wav") as display:
+        page.goto(display.url)
+        play(display, listener, clap)
+        expect(page.locator("#side")).to_have_text("silence, after +45°")
+        assert head_deg(page) == pytest.approx(45)
+        play(display, listener, np.zeros((2, 16 * RATE)))  # longer than the track is kept
+        page.reload()
+        expect(page.locator("#side")).to_have_text("silence, after +45°")
+
+
+@pytest.mark.parametrize("trim_ms", range(0, 100, 10))
+def test_the_head_rests_where_the_table_does_for_real_claps(real_data, save, trim_ms):
+    claps = sound_files.read(real_data / "recordings/claps/impulse_te_5.wav")
+    claps, rests = claps[:, trim_ms * 441 // 10 : 10 * 44_100], []
+    listener = Listener(None, 44_100, Settings(front=True))
+    display = Display(listener, "claps.wav")
+    with closing(display._server.socket), closing(display.messages()) as messages:
+        for block in np.split(claps, np.multiply([2, 4, 6, 8], 44_100), axis=1):
+            play(display, listener, block)
+            rests.append(next(messages)["rest_deg"])
+    table = [event.azimuth_deg for event in locate(save(claps, 44_100), front=True).events]
+    assert rests == pytest.approx(table)
+    assert rests == pytest.approx([-90, -45, 0, 45, 90], abs=30)
+
+
+def address_of(live):
+    """The address that a `live` process prints."""
+    for line in live.stderr:
+        if found := re.search(r"http://\S+", line.decode()):
+            return found[0]
+    raise AssertionError("It printed no address.")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sends a POSIX signal")
+def test_a_stalled_pipe_is_no_input_until_it_flows_again(page, start, scene):
+    from playwright.sync_api import expect
+
+    live = start(
+        "--input", "-", "--sample-rate", RATE, "--sample-format", "f32", "--model", "srp-phat"
+    )
+    page.goto(address_of(live))
+    for piece, clock in zip(
+        np.split(scene()[:, :12_800], [9600], axis=1), ("0.6 s", "0.8 s"), strict=True
+    ):
+        live.stdin.write(piece.T.tobytes())
+        live.stdin.flush()
+        expect(page.locator("#clock")).to_have_text(clock)
+        expect(page.locator("#status")).to_have_text("No input")
+        expect(page.locator("#side")).to_contain_text("no input, after +")
+        expect(page.locator("#panels")).not_to_have_class("sound")
+    live.send_signal(signal.SIGINT)
+    expect(page.locator("#ending")).to_have_text("Ctrl-C was pressed.")
+    assert live.wait(30) == 0 and b"No input" in live.stderr.read()
+
+
+def test_a_file_waits_for_its_page_and_stays_until_that_is_closed(page, start, scene, save):
+    from playwright.sync_api import expect
+
+    live = start("--input", save(scene()[:, :9600]), "--model", "srp-phat", "--front")
+    address = address_of(live)
+    with pytest.raises(subprocess.TimeoutExpired):
+        live.wait(1)  # longer than the file
+    for _ in range(2):
+        page.goto(address)
+        expect(page.locator("#ending")).to_have_text("sound.wav has ended.")
+        expect(page.locator("#status")).to_have_text("Stopped")
+        expect(page.locator("#panels")).not_to_have_class("sound")
+        assert page.locator("#track").get_attribute("d").count("M") == 3
+    page.goto("about:blank")
+    assert live.wait(30) == 0

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from sslbench.live import listen, sources
+from sslbench.live.channels import Wiring
 from sslbench.live.listener import Listener, Settings
 
 RATE = 16_000
@@ -51,6 +52,11 @@ def test_a_file_plays_at_its_own_pace_and_gives_what_locate_gives(cli, recording
     assert "answered all 24 frames" in live.stderr
     again = cli("live", "--input", recording, *SRP, "-o", tmp_path / "log.jsonl", ok=False)
     assert "exists" in again.stderr and live.stdout == (tmp_path / "log.jsonl").read_text()
+
+
+def test_a_file_goes_on_by_itself_when_no_page_is_opened(cli, recording, clock):
+    assert listen.listen(recording, "srp-phat", wait_s=0.01).answered == 24
+    assert "starts when" not in cli("live", "--input", recording, *SRP[:3], "--json").stderr
 
 
 def test_sounds_are_printed_by_default(cli, recording, clock):
@@ -131,7 +137,7 @@ def test_a_recorders_audio_is_due_on_arrival_and_a_poured_file_when_it_would_pla
                 clock.sleep(0.1)
             return bytes(size if self.blocks <= 80 else 0)
 
-    dues = [due for _, due in sources.from_pipe(Pipe(), RATE, "s16", 2, None, 0.1).blocks]
+    dues = [due for _, due in sources.from_pipe(Pipe(), RATE, "s16", 2, Wiring(), 0.1).blocks]
     assert dues[:50] == pytest.approx(0.1 * np.arange(50))
     assert dues[-1] == pytest.approx(3.0)
 

@@ -8,7 +8,10 @@ const degrees = (azimuth) => `${azimuth >= 0.5 ? "+" : ""}${figure(azimuth)}°`;
 const REACH_DEG = Number(element("panels").dataset.reach);
 const TRACK_S = Number(element("panels").dataset.trackS);
 const IAD_DB = 20;
+const STATUS = { listening: "Listening", "no input": "No input", stopped: "Stopped", failed: "Stopped", lost: "Disconnected" };
 let track = [];
+let latest = null; // hop
+let told = { state: "listening", rest_deg: null }; // the latest message
 let turnedDeg = 0; // not wrapped, so that the head takes the short way across 180°
 
 function turnTo(azimuth) {
@@ -16,24 +19,30 @@ function turnTo(azimuth) {
   element("head").style.transform = `rotate(${-turnedDeg}deg)`;
 }
 
-function showHop({ time_s, azimuth_deg, confidence, level_db, side }) {
-  const sound = azimuth_deg !== null;
+// The head follows each hop of a sound. Afterwards it rests at the direction of the whole sound,
+// since the last hops hold only reverberation.
+function showDirection({ state, rest_deg }) {
+  const sound = state === "listening" && latest !== null && latest.azimuth_deg !== null;
   element("panels").classList.toggle("sound", sound);
-  write("azimuth", sound ? degrees(azimuth_deg) : "–");
-  const last = track.length ? `, after ${degrees(track.at(-1).azimuth_deg)}` : "";
-  write("side", sound ? side : `silence${last}`);
+  write("azimuth", sound ? degrees(latest.azimuth_deg) : "–");
+  const quiet = state === "listening" ? "silence" : "no input";
+  const last = rest_deg === null ? "" : `, after ${degrees(rest_deg)}`;
+  write("side", sound ? latest.side : `${quiet}${last}`);
+  turnTo(sound ? latest.azimuth_deg : rest_deg ?? 0);
+}
+
+function showMeters({ confidence = null, level_db = null }) {
   element("level").value = level_db ?? -80;
   write("level-text", level_db === null ? "no signal" : `${figure(level_db)} dBFS`);
   element("confidence").value = confidence ?? 0;
   write("confidence-text", confidence === null ? "–" : confidence.toFixed(2));
-  write("clock", `${time_s.toFixed(1)} s`);
 }
 
 function showTrack(hops) {
   const now = hops.at(-1).time_s;
   track = [...track, ...hops].filter((hop) => hop.azimuth_deg !== null && hop.time_s > now - TRACK_S);
   draw("track", track.map((hop) => `M${1 - (now - hop.time_s) / TRACK_S} ${-hop.azimuth_deg / REACH_DEG}h1e-4`));
-  if (track.length) turnTo(track.at(-1).azimuth_deg);
+  write("clock", `${now.toFixed(1)} s`);
 }
 
 function showCues({ correlation, iad_db }) {
@@ -51,27 +60,31 @@ function warn(id, text) {
   element(id).hidden = !text;
 }
 
-function stop(status, fault) {
-  events.close();
-  write("status", status);
-  element("status").classList.remove("on");
-  warn("fault", fault);
+function showState(message) {
+  const { state, reason } = message;
+  write("status", STATUS[state]);
+  element("status").classList.toggle("on", state === "listening");
+  warn("ending", state === "stopped" ? reason : "");
+  warn("fault", state === "stopped" ? "" : reason);
+  showDirection(message);
+  showMeters((state === "listening" && latest) || {});
 }
 
 const events = new EventSource("events");
-events.onopen = () => {
-  write("status", "Listening");
-  element("status").classList.add("on");
+events.onerror = () => {
+  events.close();
+  if (STATUS[told.state] === "Stopped") return;
+  const reason = "The connection to sslbench was lost. Reload this page once it runs again.";
+  showState({ ...told, state: "lost", reason });
 };
-events.onerror = () => stop("Disconnected", "The connection to sslbench was lost. Reload this page once it runs again.");
 events.onmessage = (event) => {
-  const message = JSON.parse(event.data);
-  if (message.hops.length) {
-    showTrack(message.hops);
-    showHop(message.hops.at(-1));
-    showCues(message);
+  told = JSON.parse(event.data);
+  if (told.hops.length) {
+    latest = told.hops.at(-1);
+    showTrack(told.hops);
+    showCues(told);
   }
-  const dropped = message.dropped.toLocaleString("en");
-  warn("dropped", message.dropped ? `The model is too slow: ${dropped} frames were dropped to keep up.` : "");
-  if (message.ending !== null) stop("Stopped", message.ending);
+  showState(told);
+  const dropped = told.dropped.toLocaleString("en");
+  warn("dropped", told.dropped ? `The model is too slow: ${dropped} frames were dropped to keep up.` : "");
 };
