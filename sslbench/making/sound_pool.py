@@ -22,6 +22,8 @@ from sslbench.sounds.synthetic import generate
 log = logging.getLogger(__name__)
 
 _GROUPED_BY = {"folder": "one a folder", "file": "one a file"}
+# Of `group_by`: the first word, all but the last word, and the first two characters.
+_EXAMPLES = ("^([^-_ ]+)[-_ ]", "^(.+)[-_ ]", "^(..)")
 
 
 @dataclass(frozen=True)
@@ -216,15 +218,20 @@ def _refuse_loose(kind: str, loose: tuple[str, ...]) -> None:
     """Nothing tells whose these files are, so the user is asked, and shown what each way gives."""
     if not loose:
         return
-    expression = r"^([^-_ ]+)[-_ ]" if re.search("[-_ ]", loose[0]) else "^(..)"  # an example
-    matches = sorted({found[1] for name in loose if (found := re.search(expression, name))})
+    lines: dict[tuple[str, ...], str] = {}  # by the groups that they give, to show each way once
+    for expression in _EXAMPLES:
+        found = [match[1] for name in loose if (match := re.search(expression, name))]
+        if len(found) == len(loose) and len(groups := tuple(sorted(set(found)))) > 1:
+            lines.setdefault(groups, f"group_by = '{expression}'")
+    lines[loose] = 'group_by = "file"'
+    shown = "".join(
+        f"\n      {line}  # makes {len(groups):,}: {first_names(groups)}"
+        for groups, line in lines.items()
+    )
     raise UserError(
         f"Files of {kind!r} lie in no speaker's folder, so one speaker could be in two splits. "
-        "Say what a group is under [[sounds]], with a line such as:\n"
-        f"      group_by = '{expression}'  # or your own regular expression; this one makes "
-        f"{len(matches):,}: {first_names(matches)}\n"
-        f'      group_by = "file"  # if they have nothing in common; it makes {len(loose):,}: '
-        f"{first_names(loose)}"
+        "Say what a group is under [[sounds]]: a regular expression whose (group) is the speaker, "
+        f'or "file" if the files have nothing in common. For example:{shown}'
     )
 
 

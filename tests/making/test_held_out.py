@@ -174,7 +174,11 @@ def test_a_split_that_comes_or_goes_moves_no_training_group_into_test(removed):
 
 @pytest.mark.parametrize(
     ("pattern", "groups"),
-    [("p{}_00{}.wav", ["p0", "p1", "p2"]), ("0{}a0{}Fa.wav", ["00", "01", "02"])],
+    [
+        ("p{}_00{}.wav", ["p0", "p1", "p2"]),
+        ("speaker_0{}_00{}.wav", ["speaker_00", "speaker_01", "speaker_02"]),
+        ("0{}a0{}Fa.wav", ["00", "01", "02"]),
+    ],
 )
 def test_loose_files_need_a_group_by(corpus, pattern, groups):
     folder = corpus(*(pattern.format(speaker, take) for speaker in range(3) for take in range(3)))
@@ -185,12 +189,6 @@ def test_loose_files_need_a_group_by(corpus, pattern, groups):
     assert sorted(g for s in SPLITS for g in set(planned(plan, s)["group"])) == groups
     assert len(names(plan_for(splits=SPLITS, sounds=talk(folder, group_by="file")), "train")) == 6
     assert len(names(plan_for(sounds=talk(folder)), "test")) == 9
-
-
-def test_one_first_word_for_all_is_no_reason_to_split_by_file(corpus):
-    folder = corpus(*(f"speaker_0{n}_00{take}.wav" for n in range(3) for take in range(3)))
-    with pytest.raises(UserError, match="one speaker could be in two splits"):
-        plan_for(splits=SPLITS, sounds=talk(folder))
 
 
 @pytest.mark.parametrize(
