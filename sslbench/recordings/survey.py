@@ -62,6 +62,11 @@ def survey(recipe: ImportRecipe) -> list[Take]:
         except UserError as error:
             found.unusable.append(str(error).replace(f"{Path(table.folder).absolute()}/", ""))
     found.notes += _copies(found.takes)
+    if compressed := sorted({take.entry.name for take in found.takes if take.track.lossy}):
+        found.notes.append(
+            f"Compressed files: {len(compressed):,}, such as {compressed[0]} (kept). A lossy "
+            "codec may erase the delay between the ears at high frequencies."
+        )
     heard = [Heard(str(t.entry), t.entry.azimuth_deg, t.delay, _sets(t.entry)) for t in found.takes]
     opposed = check_labels(heard, table, recipe.name, spacing_m=table.mic_spacing_m, flags=True)
 

@@ -32,6 +32,7 @@ BLOCK = 65_536
 
 _SEEKABLE = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW", "ALAC")  # FLAC reports PCM
 _UNKNOWN_FRAMES = 2**62  # a FLAC file that was written to a pipe declares no length
+_WIDTHS = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}  # bytes
 _SIZE_FIELDS = {
     b"RIFF": "<4xI",
     b"FORM": ">4xI",
@@ -114,11 +115,7 @@ def _open(path: Path) -> _File | None:
     """The file in libsndfile; None if it is for PyAV."""
     if not (path.is_file() and os.access(path, os.R_OK)):
         raise UserError(f"{path}: {_why_unreadable(path)}")
-    if _is_cut(path):
-        raise UserError(
-            f"{path}: the file is cut short: it ends after {path.stat().st_size:,} bytes, "
-            f"before the end that it declares. {_CUT_ADVICE}"
-        )
+    _refuse_cut(path)
     if path.suffix.lower() in _PYAV_SUFFIXES:
         return None
     try:
@@ -130,6 +127,12 @@ def _open(path: Path) -> _File | None:
     if file.frames == 0 or file.format == "MP3" or (file.format == "OGG" and _is_chained(path)):
         file.close()
         return None
+    if _outgrew_header(file, path):
+        file.close()
+        raise UserError(
+            f"{path}: the file holds more sound than its header declares, as when a recorder is "
+            "cut off. Mend it (ffmpeg -ignore_length 1 -i FILE NEW.flac) and move it away."
+        )
     return file
 
 
@@ -154,22 +157,40 @@ def _is_chained(path: Path) -> bool:
         return data.find(b"OggS\x00\x02", 1) > 0
 
 
-def _is_cut(path: Path) -> bool:
-    """Whether a file ends before it says. Both libraries would read it as a shorter one."""
+def _outgrew_header(file: _File, path: Path) -> bool:
+    """Whether much follows the declared end of a WAV file, unread, and is no tag."""
+    if file.format not in ("WAV", "WAVEX") or file.subtype not in _WIDTHS:
+        return False
+    with path.open("rb") as stream:
+        declared = 8 + int.from_bytes(stream.read(8)[4:], "little")
+        stream.seek(declared)
+        rest = stream.read(4096)
+    within = file.frames * file.channels * _WIDTHS[file.subtype] < declared
+    return within and len(rest) == 4096 and any(rest) and b"ID3" not in rest[:16]
+
+
+def _refuse_cut(path: Path) -> None:
+    """Refuse a file that ends before it says. Both libraries would read a part of it."""
     size = path.stat().st_size
     with path.open("rb") as file:
         head = file.read(28).ljust(28)
         if head.startswith(b"OggS"):
             file.seek(max(0, size - 2**16))  # no page is longer
-            page = b"OggS" + file.read().rpartition(b"OggS")[2]
-            body = 27 + sum(page[26:27])  # after the header and its table of lengths
-            return len(page) < body + sum(page[27:body]) and len(page) < 2**16
-    if head[:4] not in _SIZE_FIELDS:
-        return False
-    (declared,) = struct.unpack_from(_SIZE_FIELDS[head[:4]], head)
-    # Programs that write to a pipe declare a largest size, and some miscount their header.
-    piped = any(abs(declared - 2**bits) < 2**25 for bits in (31, 32, 63, 64))
-    return bool(declared > size + 56 and not piped)
+            page = file.read().rpartition(b"OggS")[2]
+            body = 23 + sum(page[22:23])  # after the header and its table of lengths
+            cut = len(page) < min(body + sum(page[23:body]), 2**16)
+        elif head[:4] in _SIZE_FIELDS:
+            (declared,) = struct.unpack_from(_SIZE_FIELDS[head[:4]], head)
+            # Programs that write to a pipe declare a largest size, and some miscount their header.
+            piped = any(abs(declared - 2**bits) < 2**25 for bits in (31, 32, 63, 64))
+            cut = declared > size + 56 and not piped
+        else:
+            cut = False
+    if cut:
+        raise UserError(
+            f"{path}: the file is cut short: it ends after {size:,} bytes, before the end that it "
+            f"declares. {_CUT_ADVICE}"
+        )
 
 
 def _why_unreadable(path: Path) -> str:

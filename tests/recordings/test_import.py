@@ -132,10 +132,11 @@ def test_mixed_rates_and_depths_keep_time_and_level(put, imported):
         np.testing.assert_allclose(middle["audio"], tones(16000, 0.5, 0.5), atol=2e-4)
 
 
-def test_lossy_files_are_cut_from_their_whole_decoding(put, hear, folder, imported):
+def test_lossy_files_are_cut_from_their_whole_decoding(put, hear, folder, imported, caplog):
     put("30/a.ogg", hear(30, seconds=10))
     data, whole = imported(pattern="{azimuth}/*"), audio.read(folder / "30/a.ogg")
     assert len(data) >= 7
+    assert "such as 30/a.ogg (kept). A lossy codec" in caplog.text
     for clip in (data[n] for n in range(len(data))):
         expected = whole[:, round(clip["start_s"] * 16000) :][:, :16000]
         assert np.array_equal(clip["audio"][:, : expected.shape[1]], expected)

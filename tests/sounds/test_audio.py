@@ -166,6 +166,16 @@ def test_ffmpeg_is_not_loaded_for_a_wav_file(tmp_path):
     assert b"av" not in loaded.split()
 
 
+def test_a_wav_file_that_outgrew_its_header_is_named_but_a_tagged_one_is_read(tmp_path):
+    path = save(tmp_path / "a.wav")
+    data = path.read_bytes()
+    path.write_bytes(data + b"ID3" + bytes(range(256)) * 99)
+    assert audio.read(path).shape == STEREO.shape
+    path.write_bytes(data + data[44:])
+    with pytest.raises(UserError, match=r"more sound than its header.*-ignore_length"):
+        audio.read(path)
+
+
 def test_a_nan_is_named_with_its_time(tmp_path):
     samples = STEREO.copy()
     samples[1, 24_000] = np.nan
