@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sslbench.errors import UserError, refuse, suggest
-from sslbench.tables import unescape
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN = 100  # lines
@@ -139,7 +138,7 @@ def read_sheet(
                 f"Put quotes round any text or number that holds {delimiter!r}."
             )
         cells += [""] * (len(header) - len(cells))
-        rows.append(Row(line, {name: unescape(cells[place]) for name, place in places.items()}))
+        rows.append(Row(line, {name: cells[place] for name, place in places.items()}))
     refuse(f"{path} cannot be read", problems)
     if not rows:
         raise UserError(f"{path} has a header on line {top + 1} but no rows below it.")

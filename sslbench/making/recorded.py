@@ -69,7 +69,7 @@ class Recorded:
         elsewhere = {path for pieces in others for p in pieces for path in p.take.entry.paths}
         digests = {path: digest(str(path)) for path in {p for e in entries for p in e.paths}}
         folder = Path(self.table.folder).resolve()
-        identities = defaultdict(set)
+        identities: dict[str, set[bytes]] = defaultdict(set)
         for entry in entries:
             own = identities[entry.group_name]
             for path in entry.paths:

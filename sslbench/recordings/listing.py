@@ -15,6 +15,7 @@ from sslbench.recipe.recordings import LabelledFiles
 from sslbench.recordings.patterns import Pattern
 from sslbench.sheets import Row, Sheet, read_sheet
 from sslbench.sounds.finding import composed, match
+from sslbench.tables import unescape
 
 log = logging.getLogger(__name__)
 
@@ -185,7 +186,8 @@ def _from_row(
     try:
         if not 0 <= start < end:
             raise ValueError(f"found {start:g} s to {end:g} s; expected 0 ≤ start_s < end_s.")
-        entry = _entry(name, paths, azimuth, {column: row.cells[column] for column in filled})
+        texts = {column: unescape(row.cells[column]) for column in filled}
+        entry = _entry(name, paths, azimuth, texts)
         return replace(entry, start_s=start, end_s=end)
     except ValueError as error:
         raise ValueError(f"line {row.line}: {error}") from None

@@ -71,10 +71,10 @@ def probe(path: str | Path) -> Info:
     path = Path(path)
     if (file := _open(path)) is None:
         with _pyav(path) as compressed:
-            info = Info(*compressed.probe(path), lossy=True)
-        if not info.frames:
+            rate, channels, frames = compressed.probe(path)
+        if not frames:
             raise _empty(path)
-        return info
+        return Info(rate, channels, frames, lossy=True)
     with file:
         frames = file.frames
         if frames > _UNKNOWN_FRAMES:
