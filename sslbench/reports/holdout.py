@@ -74,7 +74,8 @@ def sounds_apart(description: Description, labels: Labels) -> Iterator[str]:
         unit = "file" if recipe.get("recordings", {}).get("group_by") == "file" else "group"
         yield f"Recordings are held out by {_BY[unit].format(groups)}"
         return
-    kinds, grouped = defaultdict(list), defaultdict(set)
+    kinds: dict[str, list[str]] = defaultdict(list)
+    grouped: dict[str, set[str]] = defaultdict(set)
     for table in recipe["sounds"]:
         own = {
             str(group)
@@ -87,7 +88,7 @@ def sounds_apart(description: Description, labels: Labels) -> Iterator[str]:
     for unit, of_unit in kinds.items():
         sounds = f"The {listed(list(dict.fromkeys(of_unit)))} sounds are"
         if unit == "same":
-            yield f"{sounds} not held out: they are alike in all splits."
+            yield f"{sounds} not held out: all splits make them from the same settings."
         else:
             yield f"{sounds} held out by {_BY[unit].format(examples(grouped[unit]))}"
 

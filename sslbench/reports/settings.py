@@ -1,6 +1,8 @@
 """A stored recipe's settings in words. A key that has no phrase here is quoted as it stands."""
 
 import json
+import math
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any, get_args
@@ -30,7 +32,7 @@ TOLD_ELSEWHERE = {
 _PHRASES = {
     "seed": "seed {}",
     **{f"splits.{split}": f"{{}} clips in {split}" for split in SPLITS},
-    **{f"sounds.groups.{split}": f"{{}} voices or pieces in {split}" for split in SPLITS},
+    **{f"sounds.groups.{split}": f"{{}} groups in {split}" for split in SPLITS},
     **{f"room.count.{split}": f"{{}} in {split}" for split in SPLITS},
     "hold_out": "asked to hold out {}",
     "leave_out.groups": "the groups {}",
@@ -181,7 +183,7 @@ def _phrase(key: str, value: Any) -> str:
 def _text(value: Any, last: str = "or") -> str:
     match value:
         case {"min": low, "max": high, "step": step}:
-            return f"{exact(low)} to {exact(high)} (in steps of {exact(step)})"
+            return _stepped(low, high, step, last)
         case {"min": low, "max": high}:
             return f"{exact(low)} to {exact(high)}"
         case {"bands_hz": bands_hz, "values": values}:
@@ -189,9 +191,10 @@ def _text(value: Any, last: str = "or") -> str:
         case [list(), *_]:
             return listed([*map(_point, value)])
         case [float(), _, _, _, *_] if step := _even_step(value):
-            return _text({"min": value[0], "max": value[-1], "step": step})
+            return _stepped(value[0], value[-1], step, last)
         case list():
-            return listed([*map(_text, value)], last)
+            times = Counter(map(_text, value))
+            return listed([text if n == 1 else f"{text} (×{n})" for text, n in times.items()], last)
         case bool() | dict():
             return json.dumps(value, ensure_ascii=False)
         case float():
@@ -199,6 +202,14 @@ def _text(value: Any, last: str = "or") -> str:
         case str() if PurePosixPath(value).is_absolute() or PureWindowsPath(value).is_absolute():
             return PureWindowsPath(value).name  # the folders of one machine mean nothing to others
     return "∞" if value == "inf" else str(value)
+
+
+def _stepped(low: float, high: float, step: float, last: str) -> str:
+    steps = math.floor((high - low) / step + 1e-9)
+    shown = [exact(round(low + n * step, 9)) for n in sorted({0, min(1, steps), steps})]
+    if steps > 2:
+        shown.insert(2, "…")
+    return listed(shown, last)
 
 
 def _point(point: list[Any]) -> str:

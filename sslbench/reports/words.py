@@ -36,7 +36,7 @@ def listed(words: Sequence[str], last: str = "and") -> str:
     return f"{', '.join(words[:-1])} {last} {words[-1]}"
 
 
-def counted(count: int, noun: str) -> str:
+def counted(count: int | np.integer, noun: str) -> str:
     """Such as "1 room" and "1,200 rooms"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 

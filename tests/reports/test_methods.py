@@ -110,6 +110,20 @@ def test_motion_and_rooms_are_told():
         assert part in text
 
 
+@pytest.mark.parametrize(
+    ("value", "said"),
+    [
+        ({"min": 0.2, "max": 0.85, "step": 0.1}, "0.2, 0.3, … or 0.8"),
+        ({"min": 0.25, "max": 0.5, "step": 0.25}, "0.25 or 0.5"),
+        ([0.2, 0.4, 0.6, 0.8], "0.2, 0.4, … or 0.8"),
+        ([0.2, 0.2, 0.5], "0.2 (×2) or 0.5"),
+        ({"bands_hz": [250.0, 1000.0], "values": [0.6, 0.6]}, "(at 250 and 1000 Hz) 0.6 and 0.6"),
+    ],
+)
+def test_each_form_of_a_quantity(value, said):
+    assert settings.settings({"room": {"rt60_s": value}}) == [f"Rooms: an RT60 of {said} s."]
+
+
 def test_an_import_is_told(result):
     table = {"folder": "/home/me", "pattern": "{azimuth}.wav", "swap_channels": True}
     recipe = ImportRecipe(recordings=table | {"cut": "onsets", "test_only": True})

@@ -74,7 +74,7 @@ def test_it_needs_neither_dataset_nor_model(cli, data, tmp_path):
 def test_a_new_result_takes_the_earlier_report_away_and_nothing_else(data, tmp_path):
     report = sslbench.report(sslbench.evaluate("chance", data, output=tmp_path)).parent
     (report / "notes.txt").write_text("mine")
-    sslbench.evaluate("gcc-phat", data, output=tmp_path)
+    sslbench.evaluate("gcc-phat", data, output=tmp_path, replace=True)
     assert [path.name for path in report.rglob("[!.]*.*")] == ["notes.txt"]
     assert "gcc-phat" in sslbench.report(tmp_path).read_text("utf-8")
 
