@@ -131,7 +131,7 @@ def test_a_run_goes_on_where_it_stopped_and_says_what_it_cut(cli, tmp_path, monk
     assert len(report["experiment_3"]["head"]["iid"]["r"]) == 3
     assert "Tones last 0.02 s, not 1 s" in report["notes"][0]
     assert (tmp_path / "report.html").read_text(encoding="utf-8").count("<svg") == 5
-    assert "differs in: seed" in cli(*command, "--seed", 1, ok=False).stderr
+    assert "seed: 0 then, 1 now" in cli(*command, "--seed", 1, ok=False).stderr
 
 
 def test_mistakes_are_named_and_nothing_is_overwritten(tmp_path):
