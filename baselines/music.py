@@ -35,7 +35,7 @@ def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
     bins = np.arange(*np.round(band_hz * length / setup.sample_rate).astype(int))
 
     def locate(clip: np.ndarray) -> float:
-        spectra = steering.spectrogram(fade_cuts(clip, setup.sample_rate), length)
+        spectra = steering.spectrogram(clip, length)
         heard = bins[steering.heard_bins(spectra[..., bins])]
         if len(heard) == 0:  # silence
             return azimuths[0]
@@ -44,4 +44,4 @@ def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
         # Its own peak finder takes the grid for a whole circle, which a field of view is not.
         return np.degrees(music.grid.azimuth[music.grid.values.argmax()])
 
-    return lambda audio: np.array([locate(clip) for clip in audio])
+    return lambda audio: np.array([locate(clip) for clip in fade_cuts(audio, setup.sample_rate)])

@@ -19,17 +19,25 @@ _EMPTY_DB = 25.0  # a band this far below the mean may hold less than the leakag
 
 
 def fade_cuts(audio: np.ndarray, sample_rate: int) -> np.ndarray:
-    """A copy of audio (..., channel, sample), faded at each end whose leakage would show.
+    """A copy of audio (clip, channel, sample), faded at each end whose leakage would show.
 
-    Other ends are left alone, so that a clap just after the start keeps its direct sound.
+    Other ends are left alone, so that a clap just after the start keeps its direct sound. The
+    ends lie inside any zeros that pad the audio, as they do a stream's first windows.
     """
     faded = np.array(audio, np.result_type(audio, np.float32))
     length = min(round(FADE_S * sample_rate), audio.shape[-1] // 4)
     if length == 0:
         return faded
     ramp = np.hanning(2 * length + 1)[:length]
-    for span in (faded[..., :length], faded[..., ::-1][..., :length]):
-        span[_is_cut(span, sample_rate) & _has_empty_bands(span)] *= ramp
+    sounding = (audio != 0).any(axis=1)
+    for step in (1, -1):
+        starts = np.minimum(sounding[:, ::step].argmax(axis=1), audio.shape[-1] - length)
+        spans = [
+            clip[:, ::step][:, at : at + length] for clip, at in zip(faded, starts, strict=True)
+        ]
+        ends = np.stack(spans)
+        for clip in np.flatnonzero(_is_cut(ends, sample_rate) & _has_empty_bands(ends)):
+            spans[clip] *= ramp
     return faded
 
 

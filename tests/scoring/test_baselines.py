@@ -106,6 +106,14 @@ def test_bands_that_hold_only_leakage_have_no_vote(name, band_hz):
     np.testing.assert_allclose(answers["azimuth_deg"], azimuths, atol=2)
 
 
+@pytest.mark.parametrize("padding", [(3000, 0), (0, 3000)])
+@pytest.mark.parametrize("name", ["gcc-phat", "srp-phat"])
+def test_nor_has_the_leakage_where_a_window_is_padded_with_zeros(name, padding):
+    setup = array_setup(PAIR, field_of_view="front")
+    audio = np.pad(band_from(setup, [-50, 50], (0, 1000)), [(0, 0), (0, 0), padding])
+    np.testing.assert_allclose(load_model(name, setup)(audio)["azimuth_deg"], [-50, 50], atol=2)
+
+
 @pytest.mark.parametrize("top_hz", [500, 1000])
 def test_a_low_sound_is_one_source_found_with_confidence(top_hz):
     setup = array_setup(PAIR, field_of_view="front", max_sources=2)
