@@ -186,8 +186,6 @@ def _model_info(model: Model, name: str, data: DatasetInfo, options: dict[str, A
 
 def _model_notes(model: Model) -> list[str]:
     notes = list(model.notes)
-    if model.random:
-        notes.append(f"{model.name} is random: its answer to a clip may differ from call to call.")
     if unread := model.unread_options():
         notes.append(f"{model.name} never read the option {', '.join(unread)}; check the spelling.")
     return notes

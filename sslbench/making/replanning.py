@@ -38,7 +38,8 @@ def frame_elevations_deg(data: StoredSplit) -> np.ndarray:
     from sslbench.making.simulation import Simulation
 
     manifest = data.manifest
-    elevation_deg = np.zeros(data.labels["frame_active"].shape)
+    clips, frames, slots = data.labels["frame_active"].shape
+    elevation_deg = np.zeros((clips, frames, slots))
     if not manifest.recipe.get("source", {}).get("elevation_deg"):
         return elevation_deg
     plan = plan_again(manifest.recipe, {data.split: manifest.splits[data.split].fingerprint})
@@ -49,10 +50,10 @@ def frame_elevations_deg(data: StoredSplit) -> np.ndarray:
             "or leave out --dcase."
         )
     clip_s = manifest.samples / manifest.sample_rate
-    edges_s = np.minimum(np.arange(plan.recipe.frames + 1) * plan.recipe.frame_s, clip_s)
+    edges_s = np.minimum(np.arange(frames + 1) * plan.recipe.frame_s, clip_s)
     time_s = (edges_s[:-1] + edges_s[1:] - clip_s) / 2
-    for clip, (scene, _) in enumerate(plan.scenes(data.split, 0, len(data))):
-        for slot, emitter in enumerate(scene.emitters[: elevation_deg.shape[2]]):
+    for clip, (scene, _) in enumerate(plan.scenes(data.split, 0, clips)):
+        for slot, emitter in enumerate(scene.emitters[:slots]):
             x, y, z = emitter.path.at(time_s).T
             elevation_deg[clip, :, slot] = np.degrees(np.arctan2(z, np.hypot(x, y)))
     return elevation_deg.round(9)

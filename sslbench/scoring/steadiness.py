@@ -1,6 +1,6 @@
 """Whether a model's answer to a clip depends on that clip alone.
 
-The model is asked again with some of the batch replaced. The batch keeps its shape and every other
+The model is asked again with half of the batch replaced. The batch keeps its shape and every other
 clip its place, so a sound model does the same arithmetic for them and even rounds alike.
 """
 
@@ -14,7 +14,6 @@ from sslbench.scoring.answers import MAX_DIRECTIONS, Answers
 
 _ENOUGH = 32  # answers to compare; one in as many may tip over a near tie
 _SAME_DEG = 0.01
-_REPLACED_EVERY = 4
 
 
 class Trial:
@@ -31,18 +30,17 @@ class Trial:
 
     def check(self, audio: np.ndarray, answers: Answers) -> None:
         """Stop a model that does not repeat its `answers` to `audio` (clip, channel, sample)."""
-        kept = np.ones(len(audio), bool)
-        if len(audio) > 1:
-            kept[::_REPLACED_EVERY] = False
+        # The quietest clip stands in for the louder half, which moves any statistic of the batch.
+        by_level = np.abs(audio).max(axis=(1, 2)).argsort()
+        kept, replaced = np.array_split(by_level, 2)
         others = audio.copy()
-        # Loud and from the other side, to move any statistic that is taken over the batch.
-        others[~kept] = np.clip(8 * audio[-1, ::-1], -1, 1)
+        others[replaced] = audio[by_level[0]]
         changed = _differ(answers, self._ask(others))[kept]
         self._compared += changed.size
         self._changed += int(changed.sum())
         if self._changed <= max(1, self._compared // _ENOUGH):
             return
-        if kept.all() or _differ(answers, self._ask(audio)).any():
+        if len(audio) == 1 or _differ(answers, self._ask(audio)).any():
             when, cause = "on a second call", "Dropout, random numbers or state kept between calls"
         else:
             when, cause = "with its neighbours in the batch", "BatchNorm or scaling over the batch"

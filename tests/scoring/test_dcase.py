@@ -16,7 +16,12 @@ TRUTH = [(1, 0, 20), (2, 0, 30), (2, 1, -60)]  # the frames, sources and azimuth
 @pytest.fixture
 def theirs(write):
     """Writes the same text for each clip of `moving`."""
-    return lambda text: [write(text, f"theirs/test-{n:06d}.csv") for n in range(4)][0].parent
+
+    def write_all(text):
+        paths = [write(text, f"theirs/test-{n:06d}.csv") for n in range(4)]
+        return paths[0].parent
+
+    return write_all
 
 
 def perfect(row, truth=TRUTH):

@@ -32,7 +32,7 @@ def test_a_network_left_in_training_mode_is_stopped(write, toy, layer, reason):
 
 @pytest.mark.parametrize("batch_size", [2, 64])
 @pytest.mark.parametrize(
-    "answer", ["answer - answer.mean()", "answer * audio.std((1, 2)) / audio.std()"]
+    "answer", ["answer - answer.mean()", "900 * audio[:, 0].std(1) / abs(audio).max()"]
 )
 def test_a_statistic_over_the_batch_is_stopped(oracle, toy, answer, batch_size):
     with pytest.raises(UserError, match="neighbours"):
@@ -45,9 +45,7 @@ def test_a_random_model_is_scored_only_if_it_says_so(oracle, toy):
     with pytest.raises(UserError, match="second call"):
         sslbench.evaluate(model, toy, batch_size=1)
     model.write_text(model.read_text() + "RANDOM = True\n")
-    result = sslbench.evaluate(model, toy)
-    assert 1 < result.metrics["mae_deg"] < 2
-    assert "oracle is random" in result.notes[0]
+    assert 1 < sslbench.evaluate(model, toy).metrics["mae_deg"] < 2
 
 
 @pytest.mark.parametrize("frame_wise", [True, False])
@@ -68,12 +66,20 @@ def test_state_kept_between_calls_is_stopped_with_frame_labels_too(write, moving
     [
         "180 + 1e-4 * np.sin(audio.sum() * np.arange(len(audio)))",  # rounding, across the seam
         "answer + 180 * (len(audio) % 2)",  # a tie that the batch's size tips
-        "answer + 180 * (audio.std() > 0.15) * (np.arange(len(audio)) == 1)",  # one near tie
+        "answer + 90 * (np.arange(30) == abs(audio).max((1, 2)).argmin())",  # a single tie
         "audio.fill(0) or answer",
     ],
 )
 def test_rounding_is_no_reason_to_stop(oracle, toy, answer):
     assert sslbench.evaluate(oracle(answer), toy).dataset.clips == 30
+
+
+def test_the_check_plays_only_the_datasets_own_clips(toy):
+    known = {
+        clip["audio"].tobytes(): clip["azimuth_deg"] for clip in sslbench.open_dataset(toy, "test")
+    }
+    result = sslbench.evaluate(lambda audio: [known[clip.tobytes()] for clip in audio], toy)
+    assert result.metrics["mae_deg"] == 0
 
 
 def test_the_check_costs_one_batch(tmp_path):
