@@ -7,7 +7,6 @@ from pathlib import Path
 from tqdm import tqdm
 
 from sslbench.errors import UserError
-from sslbench.outputs import is_clutter as is_clutter
 
 
 def size_text(size: float) -> str:
