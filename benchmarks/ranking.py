@@ -61,7 +61,7 @@ def verdicts(
 
 
 @click.command()
-@click.option("--boards", default=2000, show_default=True, help="For each cell of the table.")
+@click.option("--boards", default=1000, show_default=True, help="For each cell of the table.")
 def main(boards: int) -> None:
     """Print the share of boards on which any two entries are told apart."""
     columns = {

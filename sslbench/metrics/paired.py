@@ -17,7 +17,7 @@ from sslbench import seeds
 from sslbench.metrics.intervals import Resampling
 
 # Of two equally good models, one that fails rarely but badly looks the better in most test sets.
-# Flips at 5 % then raise up to 9 % of false alarms, and at 2 % under 5 %: benchmarks/ranking.py.
+# So flips are made at 2 %, to leave room below 5 % of false alarms; see benchmarks/ranking.py.
 _FLIP_LEVEL = 0.02
 FEWEST_UNITS = 6  # five gaps have the same sign by luck in 6 % of test sets
 _MOST_ENUMERATED = 14  # up to this many units, every subset is taken; above, as many at random
@@ -61,7 +61,8 @@ def _halved(draws: Resampling, unit: np.ndarray) -> Resampling:
 def _subsets(count: int) -> np.ndarray:
     """(1 + subset, unit), 1 where a unit is in. The first row has them all."""
     if count <= _MOST_ENUMERATED:
-        chosen = np.arange(1, 2**count)[:, None] >> np.arange(count) & 1
+        bits = np.arange(1, 2**count)[:, None] >> np.arange(count)
+        chosen = bits % 2 == 1
     else:
         places = np.arange((2**_MOST_ENUMERATED - 1) * count).reshape(-1, count)
         chosen = seeds.uniforms(seeds.key("halves"), places) < 0.5
