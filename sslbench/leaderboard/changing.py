@@ -13,6 +13,8 @@ from pathlib import Path
 from sslbench.files import PARTIAL_SUFFIX
 
 _PREFIX, _PENDING = ".sslbench-", ".pending"
+# A board may come from anyone, so a pending change gets to write nowhere else.
+_CHANGED = ("board.json", "tracks/**/*", "entries/**/*")
 
 
 @contextmanager
@@ -36,7 +38,8 @@ def pending(board: Path) -> list[Path]:
 def finish(board: Path) -> None:
     """Move the files of pending changes into place."""
     for change in pending(board):
-        for path in [path for path in change.rglob("*") if path.is_file()]:
+        found = [path for pattern in _CHANGED for path in change.glob(pattern)]
+        for path in filter(Path.is_file, found):
             target = board / path.relative_to(change)
             target.parent.mkdir(parents=True, exist_ok=True)
             with suppress(FileNotFoundError):  # another command may be finishing it too

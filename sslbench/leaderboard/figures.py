@@ -90,6 +90,11 @@ def _with_intervals(places: Sequence[Place]) -> tuple[np.ndarray, np.ndarray]:
     return values, np.abs(ends.T - values)
 
 
+def _ems(letter: str) -> float:
+    """About how wide a letter is. The reader's browser picks the font, so it cannot be measured."""
+    return 1.0 if letter.isupper() or unicodedata.east_asian_width(letter) in "WF" else 0.58
+
+
 def _named(
     axes: "Axes", x: np.ndarray, y: np.ndarray, places: Sequence[Place], description: str
 ) -> Markup:
@@ -111,8 +116,7 @@ def _named(
         [place.result.about.name for place in places[:_MOST_NAMES]], _MOST_LETTERS
     )
     for name, point, *spot in zip(names, points, x, y, strict=False):
-        wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in name)
-        width = 0.58 * _FONT_PT * (len(name) + wide)
+        width = _FONT_PT * sum(map(_ems, name))
         shifts = [(dx, dy) for dy in (0, 7, -7, 16, -16, 25, -25, 34, -34) for dx in (7, -7)]
         boxes = [
             Bbox.from_bounds(point[0] + dx - width * (dx < 0), point[1] + dy - 4, width, 8)

@@ -68,6 +68,7 @@ def reproduce_result(
             options=stated.options | parse_options(options),
             window_s=stated.window_s,
             device=device,
+            allow_overlap=bool(entry.claim.allowed_overlap),
             order_seed=secrets.randbits(128),
         )
         if rerun.dataset.identity() != track.dataset.identity():

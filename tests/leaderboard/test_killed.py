@@ -72,3 +72,12 @@ def test_a_full_disk_leaves_the_board_as_it_was(lab, board, snapshot, monkeypatc
     with pytest.raises(OSError, match="No space"):
         sslbench.submit(lab / "chance", board, name="new", authors="Lab")
     assert snapshot(board) == before
+
+
+def test_a_pending_change_writes_only_tracks_and_entries(board, snapshot):
+    before = snapshot(board)
+    (board / ".sslbench-0.pending/notes").mkdir(parents=True)
+    (board / ".sslbench-0.pending/notes/todo.txt").write_text("stray")
+    (board / ".sslbench-0.pending/reproduced.json").write_text("{}")
+    open_board(board)
+    assert snapshot(board) == before

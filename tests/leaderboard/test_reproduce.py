@@ -7,7 +7,7 @@ from sslbench.leaderboard.reproducing import reproduce_result
 REPLAY = """
 import numpy as np
 
-RANDOM = {random}
+RANDOM = True  # or `evaluate` itself stops it
 
 def load(setup):
     stored, heard = np.array({answers}), 0
@@ -24,16 +24,9 @@ def load(setup):
 @pytest.fixture(scope="module")
 def in_call_order(lab):
     """The true directions in the order in which `evaluate` plays the clips by default."""
-    data, heard = sslbench.open_dataset(lab / "data", "test"), []
-    clips = data.read(np.arange(len(data)))
-    truth = dict(zip(map(np.ndarray.tobytes, clips), data.labels["azimuth_deg"], strict=True))
-
-    def listen(audio):
-        heard.extend(clip.tobytes() for clip in audio)
-        return np.zeros(len(audio))
-
-    sslbench.evaluate(listen, lab / "data")
-    return np.array([truth[clip] for clip in dict.fromkeys(heard)], float)
+    (lab / "count.py").write_text(REPLAY.format(answers=list(range(120))))
+    result = sslbench.evaluate(lab / "count.py", lab / "data")
+    return result.labels["azimuth_deg"][np.argsort(result.predictions["azimuth_deg"])]
 
 
 @pytest.mark.parametrize("noise_deg", [0, 15])
@@ -41,7 +34,7 @@ def test_answers_replayed_in_call_order_are_not_marked(
     lab, board, tmp_path, in_call_order, noise_deg
 ):
     answers = in_call_order + np.random.default_rng(0).normal(0, noise_deg, len(in_call_order))
-    (tmp_path / "replay.py").write_text(REPLAY.format(random=True, answers=answers.tolist()))
+    (tmp_path / "replay.py").write_text(REPLAY.format(answers=answers.tolist()))
     result = sslbench.evaluate(tmp_path / "replay.py", lab / "data")
     assert result.metrics["mae_deg"] <= noise_deg
     (folder,) = sslbench.submit(result, board, authors="Lab")

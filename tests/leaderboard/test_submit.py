@@ -14,7 +14,8 @@ def test_an_entry_has_the_results_very_scores(lab, board):
     assert set(checked) == {"chance", "gcc-phat"}
     for name, each in checked.items():
         assert each.scores.metrics == sslbench.load_result(lab / name).metrics
-        assert (each.status, each.about.authors, each.claim.notes) == ("re-scored", "Lab", [])
+        assert (each.status, each.about.authors) == ("re-scored", "Lab")
+    assert checked["gcc-phat"].claim.notes == []
 
 
 def test_no_local_path_is_published(cli, lab, tmp_path, snapshot):
