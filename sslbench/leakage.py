@@ -15,7 +15,7 @@ from sslbench.scoring.model import baselines_folder
 from sslbench.scoring.tracks import track_of
 
 _WEIGHTS, _RECORD = "weights.safetensors", "training.json"  # in a trained folder
-_NOT_CHECKED = "Overlap between the training data and this split was not checked"
+_NOT_CHECKED = "Overlap between the training data and this split was not checked in full"
 
 
 def check_overlap(
@@ -32,30 +32,28 @@ def check_overlap(
         if path.suffix == ".safetensors" and path.parent == baselines_folder().resolve():
             trained += _shipped_members(path)
         elif path.name == _WEIGHTS and path.with_name(_RECORD).is_file():
-            members, unknown = _trained_members(path.with_name(_RECORD))
+            members, doubtful = _trained_members(path.with_name(_RECORD))
             trained += members
             notes += [
                 f"{_NOT_CHECKED} for {name}: {path.parent.name} does not record its groups, and "
-                "its recipe no longer gives them. Train again to have it checked."
-                for name in unknown
+                "its recipe no longer gives the very same data. Train again to be sure."
+                for name in doubtful
             ]
     if not trained:
         return [], notes
 
     track, _ = track_of(data.manifest.splits[data.split].fingerprint)
-    tested = _tested_members(data, track)
-    if tested is None:
-        return [], [*notes, _by_names(trained, data)]
+    tested, known = _tested_members(data, track)
+    if not known:
+        notes.append(_by_names(trained, data))
     overlap = find_overlap(trained, tested, data.manifest.held_out)
     if overlap is None:
         return [], notes
     if data.split != "test":  # to score the splits that it learnt from is no mistake
         return [], [*notes, f"Training or validation used {first_names(overlap.names)} too."]
     if not allow:
-        raise UserError(
-            f"{overlap.message(track)}\nOr add --allow-overlap, which the result records and the "
-            "official board refuses."
-        )
+        otherwise = "Or add --allow-overlap; the result records it, and official boards refuse it."
+        raise UserError("\n".join([overlap.message(track), otherwise, *notes]))
     return overlap.names, notes
 
 
@@ -69,42 +67,45 @@ def _shipped_members(weights: Path) -> list[Member]:
 
 
 def _trained_members(path: Path) -> tuple[list[Member], list[str]]:
-    """What a folder was trained on, and the names of the datasets whose members are unknown."""
-    unknown = []
+    """What a folder was trained on, and the names of the datasets whose members are in doubt."""
+    doubtful = []
     try:
         record = json.loads(path.read_bytes())
         members = [Member.model_validate(member) for member in record.get("members", [])]
         for source in record["trained_on"]:
             if source.get("members_known"):
                 continue
-            planned = _planned_members(source["recipe"], source["fingerprints"])
-            if planned is None:
-                unknown.append(source["name"])
-            else:
-                members += planned
+            planned, same = _planned_members(source["recipe"], source["fingerprints"])
+            members += planned
+            if not same:
+                doubtful.append(source["name"])
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise UserError(
             f"{path} is damaged, so what the model was trained on is unknown. Copy it again, or "
             "delete it to score the model without a check for overlap."
         ) from error
-    return members, unknown
+    return members, doubtful
 
 
-def _tested_members(data: StoredSplit, track: str | None) -> list[Member] | None:
+def _tested_members(data: StoredSplit, track: str | None) -> tuple[list[Member], bool]:
+    """The split's members, and whether they are certain."""
     split = data.manifest.splits[data.split]
     if split.members is not None:
-        return split.members
+        return split.members, True
     if track:
-        return plan_of(track).members(data.split)
+        return plan_of(track).members(data.split), True
     return _planned_members(data.manifest.recipe, {data.split: split.fingerprint})
 
 
-def _planned_members(recipe: Mapping[str, Any], splits: Mapping[str, str]) -> list[Member] | None:
-    """The members of splits that were stored without them. `splits` holds their fingerprints."""
-    plan = plan_again(recipe, splits)
+def _planned_members(
+    recipe: Mapping[str, Any], fingerprints: Mapping[str, str]
+) -> tuple[list[Member], bool]:
+    """The members that a recipe gives these splits today, and whether they were the same then."""
+    plan, same = plan_again(recipe, fingerprints)
     if plan is None:
-        return None
-    return [member for split in splits for member in plan.members(split)]
+        return [], False
+    splits = [split for split in fingerprints if split in plan.sizes]
+    return [member for split in splits for member in plan.members(split)], same
 
 
 def _by_names(trained: list[Member], data: StoredSplit) -> str:

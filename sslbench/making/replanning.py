@@ -10,8 +10,10 @@ from sslbench.errors import UserError
 from sslbench.making.plan import Plan
 
 
-def plan_again(recipe: Mapping[str, Any], fingerprints: Mapping[str, str]) -> Plan | None:
-    """The plan of a dumped recipe, if it still gives splits with these `fingerprints`.
+def plan_again(
+    recipe: Mapping[str, Any], fingerprints: Mapping[str, str]
+) -> tuple[Plan | None, bool]:
+    """The plan of a dumped recipe, if it still has one, and whether it has these `fingerprints`.
 
     A record may come from anyone, so it never starts a download.
     """
@@ -21,13 +23,13 @@ def plan_again(recipe: Mapping[str, Any], fingerprints: Mapping[str, str]) -> Pl
     from sslbench.recipe.loading import AnyRecipe
 
     if recipe.get("download"):
-        return None
+        return None, False
     try:
         plan = make_plan(TypeAdapter(AnyRecipe).validate_python(recipe))
         found = {split: plan.fingerprint(split) for split in fingerprints if split in plan.sizes}
     except (UserError, ValidationError, OSError):  # its files have moved, or it is refused today
-        return None
-    return plan if found == fingerprints else None
+        return None, False
+    return plan, found == fingerprints
 
 
 def frame_elevations_deg(data: StoredSplit) -> np.ndarray:
@@ -42,12 +44,12 @@ def frame_elevations_deg(data: StoredSplit) -> np.ndarray:
     elevation_deg = np.zeros((clips, frames, slots))
     if not manifest.recipe.get("source", {}).get("elevation_deg"):
         return elevation_deg
-    plan = plan_again(manifest.recipe, {data.split: manifest.splits[data.split].fingerprint})
-    if not isinstance(plan, Simulation):
+    plan, same = plan_again(manifest.recipe, {data.split: manifest.splits[data.split].fingerprint})
+    if not same or not isinstance(plan, Simulation):
         raise UserError(
             f"DCASE labels need each source's elevation in each frame, which {data.folder} does "
             "not store and its recipe no longer gives. Put back the files that the recipe names, "
-            "or leave out --dcase."
+            "make the dataset again, or leave out --dcase."
         )
     clip_s = manifest.samples / manifest.sample_rate
     edges_s = np.minimum(np.arange(frames + 1) * plan.recipe.frame_s, clip_s)

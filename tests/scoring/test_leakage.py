@@ -128,6 +128,15 @@ def test_where_nothing_can_be_checked_the_result_says_so(study, older):
     assert trained_speakers(study)[0] in result.notes[0]
 
 
+def test_a_recipe_that_gives_other_clips_today_still_shows_an_overlap(study, older):
+    record = older("trained") / "training.json"
+    fingerprint = sslbench.open_dataset(study / "fair").manifest.splits["train"].fingerprint
+    record.write_text(record.read_text().replace(fingerprint, "earlier"))
+    with pytest.raises(UserError, match=r"(?s)overlaps the training data.*not checked in full"):
+        sslbench.evaluate(record.parent, study / "leaky")
+    assert "not checked in full" in sslbench.evaluate(record.parent, study / "fair").notes[0]
+
+
 def test_a_damaged_record_of_training_is_named(study, older):
     folder = older("trained")
     (folder / "training.json").write_text("[]")
