@@ -13,6 +13,7 @@ from toy_plan import ToyPlan
 import sslbench
 from sslbench.errors import UserError
 from sslbench.making.build import build
+from sslbench.making.plan import Clip
 from sslbench.scoring import tracks
 
 
@@ -114,9 +115,18 @@ def test_a_sheet_as_a_spreadsheet_saves_it(write, toy):
             sslbench.evaluate(write(header + "".join(changed), "b.csv"), toy)
 
 
+class ManyGroups(ToyPlan):
+    """A group for each clip, since four are too few to tell two models apart."""
+
+    def clip(self, split, index):
+        audio, labels = super().clip(split, index)
+        return Clip(audio, labels | {"group": labels["clip_id"]})
+
+
 @pytest.fixture
-def results(toy, oracle, tmp_path):
-    data = shutil.copytree(toy, tmp_path / "data")
+def results(oracle, tmp_path):
+    data = tmp_path / "data"
+    build(ManyGroups(sizes={"test": 30}), data, workers=1)
     for folder, change, name in [
         ("a", "answer + 9", "=a_b & 50%"),
         ("b", "answer", "m"),
