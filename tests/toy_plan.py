@@ -51,7 +51,7 @@ class ToyPlan:
             "clip_id": f"{split}-{index:06d}",
             "azimuth_deg": azimuth,
             "kind": ["speech", "clap"][index % 2],
-            "group": f"{split}-Zoë" + "!" * (index % 4),
+            "group": f"{split}-Zoë" + "!" * (index % 6),
             "snr_db": np.inf if index % 5 else 10.0,
             "head_position_m": np.array([1.0, 2.0, index]),
             "frame_active": np.arange(6).reshape(3, 2) < index % 7,

@@ -40,7 +40,7 @@ _QUIET_S = 1.0  # a viewer that has gone is noticed only when something is sent 
 _RELOAD_S = 1.0  # a page that comes back within this time was not closed
 _POLICY = (
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
-    "connect-src 'self'; img-src data:; frame-ancestors 'none'"
+    "connect-src 'self'; img-src data:; font-src data:; frame-ancestors 'none'"
 )
 
 

@@ -40,7 +40,7 @@ class Track:
 
     def plot(self, path: str | Path) -> None:
         """Draw the direction and the level into a PNG, SVG or PDF file."""
-        from sslbench.reports.pages import COLOURS, figure
+        from sslbench.reports.pages import COLOURS, figure, shortened
 
         reach = 180 if self.field_of_view == "full" else 90
         with figure(9, 4.8) as drawing:
@@ -54,7 +54,7 @@ class Track:
             )
             top.set(ylim=(-1.06 * reach, 1.06 * reach), yticks=np.linspace(-reach, reach, 5))
             top.set_ylabel("← right    Azimuth (°)    left →")
-            top.set_title(tables.plain(f"{self.name}, by {self.model}"), loc="left")
+            top.set_title(shortened([f"{self.name}, by {self.model}"], 70)[0], loc="left")
             top.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=2, borderaxespad=0)
             bottom.plot(self.time_s, self.level_db, color=COLOURS[-1], lw=0.8, rasterized=many)
             bottom.set(xlim=(0, self.duration_s), xlabel="Time (s)", ylabel="Level (dBFS)")

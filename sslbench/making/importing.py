@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from sslbench.dataset.manifest import SPLITS, Description, ReceiverInfo
 from sslbench.errors import UserError
 from sslbench.making.build import build
 from sslbench.making.grouping import split_takes
+from sslbench.making.leaving_out import LeftOut, read_leave_out
 from sslbench.making.recorded import Piece, Recorded
 from sslbench.recipe.loading import AnyRecipe, Overrides, load_recipe
 from sslbench.recipe.recordings import ImportRecipe, Recordings
@@ -118,7 +120,24 @@ def plan_recordings(recipe: ImportRecipe) -> Recorded:
         pieces[split] += [Piece(take, start, stop) for start, stop in take.clips]
     description = _describe(recipe, takes)
     _summarise(description, takes, pieces)
-    return Recorded(description, pieces, table)
+    plan = Recorded(description, pieces, table)
+    return _without(plan, read_leave_out(recipe.leave_out)) if recipe.leave_out else plan
+
+
+def _without(plan: Recorded, left_out: LeftOut) -> Recorded:
+    """The plan with what is left out taken from train and val."""
+    members = [member for split in plan.sizes for member in plan.members(split)]
+    gone = {member.name for member in members if left_out.covers(member)}
+    left_out.refuse_unknown()
+    if plan.table.head and plan.description.receiver.name in gone:
+        raise UserError("leave_out takes out the head of all the recordings. Train without them.")
+    pieces = {
+        split: [p for p in own if split == "test" or p.take.entry.group_name not in gone]
+        for split, own in plan.pieces.items()
+    }
+    if pieces.get("train") == []:
+        raise UserError("leave_out leaves no recordings for train. Add others.")
+    return replace(plan, pieces={split: own for split, own in pieces.items() if own})
 
 
 def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:

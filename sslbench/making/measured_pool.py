@@ -46,7 +46,7 @@ def gather_measured(recipe: Recipe, channels: int, left_out: LeftOut) -> Measure
     chosen, problems = {}, []
     for table in recipe.measured_rooms:
         try:
-            room = read_room(table, recipe.sample_rate)
+            room = read_room(table, recipe.sample_rate, recipe.receiver.mics_m)
             chosen[room.name] = [(len(rooms), int(n)) for n in _asked_for(recipe, room)]
         except UserError as error:
             problems.append(str(error))

@@ -23,7 +23,7 @@ DEFAULT = "front10"
 AnyRecipe = Recipe | ImportRecipe
 Overrides = Sequence[str] | Mapping[str, Any]
 
-_PATH_KEYS = {"files", "head", "folder", "labels", "sofa"}
+_PATH_KEYS = {"files", "head", "folder", "labels", "sofa", "datasets"}
 # Setting one of these keys drops the others of its row from the recipe, but not from the overrides.
 _ALTERNATIVES = [
     {"head", "mics_m"},

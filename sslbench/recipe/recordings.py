@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from sslbench import limits
 from sslbench.angles import FieldOfView
 from sslbench.recipe.fields import Head, Name, Number, RecipePath, Table, Whole
+from sslbench.recipe.leave_out import LeaveOut
 
 Channel = Annotated[Whole, Field(ge=0)]
 Cut = Literal["activity", "onsets", "peaks"]
@@ -70,6 +71,7 @@ class ImportRecipe(Table):
     ) = None
     clip_s: Annotated[Number, Field(ge=0.005, le=limits.MAX_CLIP_S)] = 1.0
     field_of_view: FieldOfView | None = None
+    leave_out: LeaveOut | None = None
     recordings: Recordings
     credits: list[Attribution] = Field(default_factory=list)
 

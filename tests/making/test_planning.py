@@ -250,7 +250,10 @@ def test_the_default_field_of_view(receiver, azimuths, view, axis):
             "lies outside",
         ),
         (
-            {"receiver": {"mics_m": [[1, 0, 0]]}, "source": {"azimuth_deg": 0, "distance_m": 1}},
+            {
+                "receiver": {"mics_m": [[0.3, 0, 0], [-0.3, 0, 0]]},
+                "source": {"azimuth_deg": 0, "distance_m": 0.3},
+            },
             "within 0.05 m of the receiver",
         ),
         ({"source": {"distance_m": 0}}, "source.distance_m: found 0"),
@@ -275,7 +278,7 @@ def test_the_default_field_of_view(receiver, azimuths, view, axis):
         (
             {
                 "sample_rate": 192_000,
-                "receiver": {"mics_m": [[0, 0, n / 100] for n in range(64)]},
+                "receiver": {"mics_m": [[0, (n - 32) / 100, 0] for n in range(64)]},
                 "room": ROOM | {"length_m": 90, "width_m": 90, "rt60_s": 9, "reflections": "exact"},
             },
             "an impulse response would take",
