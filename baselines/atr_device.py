@@ -13,15 +13,15 @@ from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor, nn
 from torch.nn import functional
 
+from sslbench.core.errors import UserError
 from sslbench.cues.atr import BANDS, HEIGHT, AtrCues
 from sslbench.cues.correlation import cross_correlation
 from sslbench.cues.level import iad
 from sslbench.cues.onsets import peak_hold
-from sslbench.errors import UserError
-from sslbench.scoring.setup import Setup
+from sslbench.models.setup import Setup
 from sslbench.sounds.audio import resample
 from sslbench.training import atr
-from sslbench.training.hook import Task, Training
+from sslbench.training.hook import Training, TrainingTask
 from sslbench.training.weights import check_fit, find_weights
 
 NAME = "atr-device"
@@ -118,7 +118,7 @@ def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
 
 
 def training(
-    task: Task, *, decay_db_per_s: float = 200.0, hidden: int = 30, passes: int = 32
+    task: TrainingTask, *, decay_db_per_s: float = 200.0, hidden: int = 30, passes: int = 32
 ) -> Training:
     """Each network learns alone, on the same schedule and targets as `itd-mlp` and `iad-mlp`."""
     usual = atr.training("itd-iad-mlp", task, hidden=hidden, passes=passes)

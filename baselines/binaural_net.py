@@ -10,12 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from sslbench import angles
-from sslbench.errors import UserError, refuse
-from sslbench.scoring.setup import Setup
+from sslbench.core import angles
+from sslbench.core.errors import UserError, refuse
+from sslbench.models.setup import Setup
 from sslbench.training import binaural
 from sslbench.training.binaural import AZIMUTHS_DEG, Belief, BinauralNet
-from sslbench.training.hook import Labels, Task, Training
+from sslbench.training.hook import Labels, Training, TrainingTask
 from sslbench.training.weights import find_weights
 
 SAMPLE_RATE = binaural.SAMPLE_RATE
@@ -84,7 +84,7 @@ def load(setup: Setup) -> Localiser:
     return Localiser(network, setup)
 
 
-def training(task: Task, *, learning_rate: float = 0.004) -> Training:
+def training(task: TrainingTask, *, learning_rate: float = 0.004) -> Training:
     data = task.data
     checks = [
         (data.channels == 2, f"the audio has {data.channels} channels; it needs two"),

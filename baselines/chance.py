@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sslbench import angles, seeds
-from sslbench.scoring.setup import Setup
+from sslbench.core import angles, seeds
+from sslbench.models.setup import Setup
 
 RANDOM = True
 

@@ -11,7 +11,7 @@ import numpy as np
 from sslbench.cues import steering
 from sslbench.cues.correlation import cross_correlation, peak_lag
 from sslbench.cues.whitening import fade_cuts
-from sslbench.scoring.setup import Setup
+from sslbench.models.setup import Setup
 
 BAND_HZ = (100.0, 5000.0)
 

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sslbench.core.errors import UserError
 from sslbench.cues import steering
 from sslbench.cues.whitening import fade_cuts
-from sslbench.errors import UserError
-from sslbench.scoring.setup import Setup
+from sslbench.models.setup import Setup
 
 BAND_HZ = (300.0, 3500.0)
 

@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from sslbench.core.errors import UserError
 from sslbench.cues import steering
-from sslbench.errors import UserError
-from sslbench.scoring.setup import Setup
+from sslbench.models.setup import Setup
 
 BAND_HZ = (100.0, 5000.0)
 FLOORS = (0.15, 0.2)  # the least fit that counts as a first source, and as a further one

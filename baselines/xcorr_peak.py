@@ -6,7 +6,7 @@ import numpy as np
 
 from sslbench.cues import steering
 from sslbench.cues.correlation import itd_s
-from sslbench.scoring.setup import Setup
+from sslbench.models.setup import Setup
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:

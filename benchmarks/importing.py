@@ -13,9 +13,9 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 from sslbench.acoustics.filters import convolve
-from sslbench.acoustics.receivers import load_head
+from sslbench.acoustics.receivers.receiver import load_head
 from sslbench.acoustics.response import horizontal_responses
-from sslbench.making.importing import import_recordings
+from sslbench.build.importing import import_recordings
 from sslbench.sounds.synthetic import generate
 
 RATE = 48_000

@@ -17,14 +17,14 @@ import numpy as np
 import soundfile
 from scipy.signal import fftconvolve
 
-from sslbench import angles, tables
+from sslbench.core import angles, tables
 from sslbench.live.listen import listen
 from sslbench.live.listener import Listener, Settings, one_thread
 from sslbench.live.locate import locate
-from sslbench.making.planning import make_plan
+from sslbench.models.windows import HOP_S, Estimate
 from sslbench.recipe.loading import load_recipe
 from sslbench.recipe.schema import Recipe
-from sslbench.scoring.streaming import HOP_S, Estimate
+from sslbench.simulation.planning import make_plan
 from sslbench.sounds.synthetic import generate
 
 RATE = 48_000

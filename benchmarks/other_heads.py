@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from sslbench import evaluate, load_recipe
-from sslbench.tables import render
+from sslbench.core.tables import render
 
-CLIPS = {"splits.val": 1500}
+CLIPS: dict[str, object] = {"splits.val": 1500}
 FRONT = {"source.azimuth_deg": {"min": -90, "max": 90}, "field_of_view": "front"}
 CONDITIONS: dict[str, dict[str, Any]] = {
     "Full circle": {"noise.snr_db": {"min": 5, "max": 25}},
@@ -31,7 +31,10 @@ def compare(heads: Path, models: tuple[str, ...]) -> None:
         "hold_out": ["sounds", "rooms"],
         "room.rt60_s": {"min": 0.2, "max": 0.8},
     }
-    changes = [CLIPS, *(others | condition for condition in CONDITIONS.values())]
+    changes: list[dict[str, object]] = [
+        CLIPS,
+        *(others | condition for condition in CONDITIONS.values()),
+    ]
     recipes = [load_recipe("rooms360", change) for change in changes]
     rows = [
         [model, *(f"{evaluate(model, r, split='val').metrics['mae_deg']:.1f}°" for r in recipes)]

@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 from scipy.signal import fftconvolve
 
-from sslbench.acoustics.heads import KEMAR
 from sslbench.acoustics.motion import turned
-from sslbench.acoustics.rooms import FAINTEST, Room
+from sslbench.acoustics.receivers.heads import KEMAR
+from sslbench.acoustics.rooms.shoebox import FAINTEST, Room
 from sslbench.acoustics.sofa import read_sofa
-from sslbench.making.scene import Scene
+from sslbench.simulation.scene import Scene
 
 _TRAJECTORY_S = 0.08  # as often as we renew the early reflections
 

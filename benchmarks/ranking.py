@@ -6,10 +6,10 @@ from itertools import combinations
 import click
 import numpy as np
 
+from sslbench.core.tables import render
 from sslbench.metrics import intervals, paired
 from sslbench.scoring.ranking import gap_intervals
 from sslbench.scoring.tallies import Tally
-from sslbench.tables import render
 
 # Sound groups, rooms, and whether each sound is heard in every room.
 DESIGNS = {

@@ -8,9 +8,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from sslbench import seeds, tables
+from sslbench.build.making import make_dataset
+from sslbench.core import seeds, tables
 from sslbench.dataset.reader import open_dataset
-from sslbench.making.build import make_dataset
 
 BATCH = 64
 CASES = [(48_000, 1.0, 800), (16_000, 1.0, 2_400), (16_000, 0.05, 8_000)]  # rate, seconds, clips

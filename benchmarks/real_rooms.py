@@ -5,10 +5,11 @@ It needs the files of the `measured` recipe, and offers to download them as that
 
 import numpy as np
 
-from sslbench import angles, evaluate
+from sslbench import evaluate
+from sslbench.core import angles
+from sslbench.core.tables import render
 from sslbench.recipe.loading import AnyRecipe, load_recipe
 from sslbench.scoring.result import Result
-from sslbench.tables import render
 
 MODELS = ("binaural-net", "srp-phat", "gcc-phat", "xcorr-peak")
 

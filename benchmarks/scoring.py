@@ -12,13 +12,13 @@ import h5py
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sslbench import seeds, tables
+from sslbench.build.making import make_dataset
+from sslbench.core import seeds, tables
 from sslbench.dataset import reader
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import read_manifest
 from sslbench.dataset.shards import Contents, read_shard
-from sslbench.evaluation import evaluate
-from sslbench.making.build import make_dataset
+from sslbench.scoring.evaluation import evaluate
 from sslbench.scoring.scores import score
 
 CLIPS, MANY = 4800, 1_000_000

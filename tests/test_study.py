@@ -13,7 +13,7 @@ import pytest
 import soundfile
 from scenes import ROOM, clips_for
 
-from sslbench.acoustics.heads import KEMAR
+from sslbench.acoustics.receivers.heads import KEMAR
 
 REPOSITORY = Path(__file__).parents[1]
 PACKAGES = {

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.dataset.manifest import Description, Member, ReceiverInfo
-from sslbench.making.plan import Clip
+from sslbench.dataset.plan import Clip
 
 
 @dataclass

@@ -10,9 +10,9 @@ import numba
 import numpy as np
 import scipy.fft
 
-from sslbench import seeds
 from sslbench.acoustics.filters import SPEED_OF_SOUND, fast_size
-from sslbench.acoustics.receivers import Receiver
+from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.core import seeds
 
 _FRAME_S = 0.032
 

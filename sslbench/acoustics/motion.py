@@ -12,12 +12,12 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sslbench import angles
 from sslbench.acoustics.filters import convolve
-from sslbench.acoustics.images import Pose
-from sslbench.acoustics.receivers import Receiver
+from sslbench.acoustics.receivers.receiver import Receiver
 from sslbench.acoustics.response import direct_paths, early_reach_m, specular
-from sslbench.acoustics.rooms import Room
+from sslbench.acoustics.rooms.images import Pose
+from sslbench.acoustics.rooms.shoebox import Room
+from sslbench.core import angles
 
 _FINE_M = 0.002  # how far a path may change between direct filters: an error of −75 dB at 1 kHz
 _FINE_S = 0.01

@@ -8,13 +8,14 @@ import math
 import numba
 import numpy as np
 
-from sslbench import angles
-from sslbench.acoustics import diffuse, images, kernel
+from sslbench.acoustics import diffuse
 from sslbench.acoustics.decay import energy_step, stepped_product, t30_of_energy
 from sslbench.acoustics.filters import LEAD, SPEED_OF_SOUND, band_weights, join_bands
-from sslbench.acoustics.images import Pose
-from sslbench.acoustics.receivers import Receiver
-from sslbench.acoustics.rooms import DECAY_60_DB, Room, diffuse_power, early_s
+from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.acoustics.rooms import images, kernel
+from sslbench.acoustics.rooms.images import Pose
+from sslbench.acoustics.rooms.shoebox import DECAY_60_DB, Room, diffuse_power, early_s
+from sslbench.core import angles
 
 _FAR_M = 1000.0
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from sslbench import angles
 from sslbench.acoustics.filters import wrapped_taps
-from sslbench.errors import UserError
+from sslbench.core import angles
+from sslbench.core.errors import UserError
 
 _MAX_VALUES = 2**29
 _MAX_DELAY = 2**16  # samples

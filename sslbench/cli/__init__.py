@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from sslbench import __version__
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 
 # Command name: the module of this package that defines it, and the function's name there.
 _COMMANDS = {

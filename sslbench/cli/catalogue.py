@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 
 
 @click.command("list")
@@ -32,7 +32,7 @@ def _recipes() -> list[tuple[str, str]]:
 
 
 def _baselines() -> list[tuple[str, str]]:
-    from sslbench.scoring.model import baseline_names
+    from sslbench.models.loading import baseline_names
 
     rows = []
     for name in baseline_names():
@@ -42,7 +42,7 @@ def _baselines() -> list[tuple[str, str]]:
 
 
 def _materials() -> list[tuple[str, str]]:
-    from sslbench.acoustics.rooms import material_absorptions
+    from sslbench.acoustics.rooms.shoebox import material_absorptions
 
     rows = [
         (n, " ".join(f"{a:.2f}" for a in by_band)) for n, by_band in material_absorptions().items()
@@ -56,7 +56,7 @@ def _materials() -> list[tuple[str, str]]:
 def new(what: str, file: Path) -> None:
     """Write a commented recipe or model FILE to start from."""
     if what == "model":
-        text = (files("sslbench.scoring") / "templates/model.py.txt").read_text(encoding="utf-8")
+        text = (files("sslbench.models") / "templates/model.py.txt").read_text(encoding="utf-8")
     else:  # without a name of its own, a recipe is called after its file
         text = (files("sslbench.recipes") / "front10.toml").read_text(encoding="utf-8")
         text = text.replace('name = "front10"\n', "")

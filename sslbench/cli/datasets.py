@@ -60,14 +60,14 @@ def make_dataset(
     RECIPE is a built-in name (see `sslbench list`) or a TOML file; the default is front10. The same
     command again resumes an interrupted run, and remakes missing or damaged shards.
     """
+    from sslbench.build import making
     from sslbench.dataset.manifest import MANIFEST_FILE
     from sslbench.dataset.reader import read_manifest
-    from sslbench.making import build
 
     if dry_run:
         _dry_run(recipe, output, overrides, workers, shard_clips)
         return
-    folder = build.make_dataset(
+    folder = making.make_dataset(
         recipe,
         output,
         overrides=overrides,
@@ -87,8 +87,8 @@ def _dry_run(
     workers: int | None,
     shard_clips: int | None,
 ) -> None:
+    from sslbench.build.making import estimate, plan_of
     from sslbench.dataset.space import size_text
-    from sslbench.making.build import estimate, plan_of
 
     plan = plan_of(recipe, overrides)
     layout, workers, seconds = estimate(plan, output, workers=workers, shard_clips=shard_clips)

@@ -68,8 +68,8 @@ def import_(folder: Path, output: Path, **settings: Any) -> None:
     file or --test-only. The files are never changed. DIR also gets a recipe.toml to edit, and the
     same command again resumes an interrupted run.
     """
+    from sslbench.build.importing import import_recordings
     from sslbench.dataset.reader import read_manifest
-    from sslbench.making.importing import import_recordings
 
     made = import_recordings(folder, output, **settings)
     click.echo(f"{made}: {counts(read_manifest(made))}")

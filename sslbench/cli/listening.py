@@ -100,10 +100,10 @@ def live(list_cards: bool, no_display: bool, port: int, **given: Any) -> None:
     ended. The display's address is printed at the start, and only this computer can open it. A
     file waits up to 20 s for that, unless --json or --csv is given.
     """
-    from sslbench.live import events, listen, sources
+    from sslbench.live import events, inputs, listen
 
     if list_cards:
-        click.echo(sources.list_cards())
+        click.echo(inputs.list_cards())
         return
     arguments = _arguments(**given)
     rows: list[tuple[str, ...]] = [events.HEADERS]

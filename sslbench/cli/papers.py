@@ -43,8 +43,8 @@ def reproduce(output: Path, as_json: bool, **arguments: Any) -> None:
     thesis is Van den Bergh (2019): a CNN on raw sines. atr is Amouyal and Rainton (1995): small
     networks on ITD and IAD. The same command goes on with a run that was interrupted.
     """
-    from sslbench.experiments import reproduce as papers
-    from sslbench.experiments.report import PAGE_FILE
+    from sslbench.papers import reproduce as papers
+    from sslbench.papers.report import PAGE_FILE
 
     report = papers.reproduce(output=output, **arguments)
     click.echo(report.to_json() if as_json else report.to_text())

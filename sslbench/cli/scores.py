@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from sslbench.tables import FORMATS, Format
+from sslbench.core.tables import FORMATS, Format
 
 
 @click.command()
@@ -36,7 +36,7 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
     of predictions, or an earlier result, which is scored again on its own data. A model's code is
     run as it is, so evaluate only files that you trust.
     """
-    from sslbench import evaluation
+    from sslbench.scoring import evaluation
     from sslbench.scoring.summary import summary
 
     result = evaluation.evaluate(**arguments)

@@ -37,7 +37,7 @@ def train(model: str, data: tuple[str, ...], output: Path | None, **others: Any)
     interrupted.
     """
     from sslbench.training import trainer
-    from sslbench.training.folder import read_record
+    from sslbench.training.trained_folder import read_record
 
     folder = trainer.train(model, data, output, **others)
     record = read_record(folder)

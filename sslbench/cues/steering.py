@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import fft, ndimage
 
-from sslbench import angles
+from sslbench.core import angles
 from sslbench.cues.correlation import cross_correlation, peak_lag, unit_magnitude
 from sslbench.cues.whitening import fade_cuts, holds_sound
 

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from tqdm import tqdm
 
-from sslbench import files, outputs, tables
+from sslbench.core import files, outputs, tables
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes
 from sslbench.dataset.space import check_space

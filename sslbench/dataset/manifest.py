@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
-from sslbench.angles import FieldOfView
+from sslbench.core.angles import FieldOfView
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")

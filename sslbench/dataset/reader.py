@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 from pydantic import ValidationError
 from tqdm import tqdm
 
-from sslbench import limits
+from sslbench.core import limits
+from sslbench.core.errors import UserError, refuse
 from sslbench.dataset.manifest import FORMAT_VERSION, MANIFEST_FILE, RECEIVER_FILE, SPLITS, Manifest
 from sslbench.dataset.shards import (
     AUDIO_DTYPE,
@@ -26,7 +27,6 @@ from sslbench.dataset.shards import (
     read_shard,
     shard_name,
 )
-from sslbench.errors import UserError, refuse
 
 MEND = "run the command that made it again, which remakes only these files, or copy them again"
 _CLOCK_STEP_NS = 2 * 10**9  # of the coarsest file systems' times

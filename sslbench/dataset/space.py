@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 
 
 def size_text(size: float) -> str:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from sslbench.core.errors import refuse
 from sslbench.dataset.manifest import RECEIVER_FILE, Manifest
 from sslbench.dataset.reader import MEND, listed_shard, read_manifest, stored_responses
 from sslbench.dataset.shards import Damaged
-from sslbench.errors import refuse
 
 
 def verify(folder: str | Path) -> Manifest:

@@ -17,12 +17,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from sslbench import outputs
-from sslbench.errors import UserError, refuse
-from sslbench.files import expand_home, replacing
+from sslbench.core import outputs
+from sslbench.core.errors import UserError, refuse
+from sslbench.core.files import expand_home, replacing
 from sslbench.leaderboard import changing
-from sslbench.leaderboard.records import Marks, Settings, TrackRecord, read_record, slug
-from sslbench.scoring.model_code import sha256
+from sslbench.leaderboard.records import BoardSettings, Marks, TrackRecord, read_record, slug
+from sslbench.models.code import sha256
 from sslbench.scoring.predictions import read_predictions, write_predictions
 from sslbench.scoring.result import LABELS, PREDICTIONS, RESULT, DatasetInfo, load_labels
 from sslbench.scoring.tallies import Columns
@@ -106,7 +106,7 @@ class Board:
     """A board's settings and tracks, which have been checked. Its entries have not been read."""
 
     folder: Path
-    settings: Settings
+    settings: BoardSettings
     tracks: dict[str, Track]
 
     def marks(self) -> Marks:
@@ -136,13 +136,13 @@ def open_board(folder: str | Path, *, may_be_new: bool = False, pinned: bool = T
     changing.finish(folder)
     if not (folder / SETTINGS).exists():
         if may_be_new and not folder.is_file() and not contents(folder):
-            return Board(folder, Settings(title="Leaderboard"), {})
+            return Board(folder, BoardSettings(title="Leaderboard"), {})
         raise UserError(
             f"{folder} is no leaderboard: it has no {SETTINGS}. The official one is the folder "
             f"{DEFAULT_FOLDER}/ of sslbench's repository; `sslbench submit RESULT --to DIR` starts "
             "a private one in a new or empty folder."
         )
-    settings, tracks, problems = read_record(Settings, folder / SETTINGS), {}, []
+    settings, tracks, problems = read_record(BoardSettings, folder / SETTINGS), {}, []
     order = list(official_tracks())
     paths = contents(folder / TRACKS)
     for path in sorted(paths, key=lambda path: [*order, path.name].index(path.name)):

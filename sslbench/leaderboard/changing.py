@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sslbench.files import PARTIAL_SUFFIX
+from sslbench.core.files import PARTIAL_SUFFIX
 
 _PREFIX, _PENDING = ".sslbench-", ".pending"
 # A board may come from anyone, so a pending change gets to write nowhere else.

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sslbench import tables
-from sslbench.errors import UserError, refuse
+from sslbench.core import tables
+from sslbench.core.errors import UserError, refuse
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.records import About, Claim, Mark, Marks, read_record, slug

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from sslbench import outputs
-from sslbench.errors import UserError, refuse
+from sslbench.core import outputs
+from sslbench.core.errors import UserError, refuse
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.changing import changing

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from sslbench import outputs, seeds
+from sslbench.build.cache import dataset_for
+from sslbench.core import outputs, seeds
+from sslbench.core.errors import UserError, refuse
+from sslbench.core.files import write_text
 from sslbench.dataset.manifest import Description
+from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import open_dataset
-from sslbench.errors import UserError, refuse
-from sslbench.files import write_text
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.changing import changing
 from sslbench.leaderboard.records import Signature, TrackRecord, slug, write_record
-from sslbench.making.cache import dataset_for
-from sslbench.making.plan import Plan
+from sslbench.models.code import sha256
 from sslbench.recipe.loading import built_in_recipes
-from sslbench.scoring.model_code import sha256
 from sslbench.scoring.result import LABELS, DatasetInfo, save_labels
 from sslbench.scoring.scores import scored_labels
 from sslbench.scoring.tallies import Columns

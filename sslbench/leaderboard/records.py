@@ -7,10 +7,10 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import AfterValidator, ConfigDict, Field, StringConstraints, ValidationError
 
-from sslbench import tables
+from sslbench.core import tables
+from sslbench.core.errors import UserError
+from sslbench.core.files import write_text
 from sslbench.dataset.manifest import Record
-from sslbench.errors import UserError
-from sslbench.files import write_text
 from sslbench.scoring.result import DatasetInfo, ModelInfo
 
 NOT_STATED = "Not stated"
@@ -47,7 +47,7 @@ class _Strict(Record):
     model_config = ConfigDict(extra="forbid", protected_namespaces=())
 
 
-class Settings(_Strict):
+class BoardSettings(_Strict):
     """``board.json``."""
 
     format_version: Literal[1] = 1

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from sslbench.errors import UserError
-from sslbench.evaluation import evaluate
-from sslbench.files import expand_home
+from sslbench.core.errors import UserError
+from sslbench.core.files import expand_home
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Track
 from sslbench.leaderboard.check import check_result, read_about
 from sslbench.leaderboard.records import Mark, Marks, write_record
 from sslbench.metrics import direction, tracking
-from sslbench.scoring.model import ModelSource, model_file
+from sslbench.models.loading import ModelSource, model_file
+from sslbench.models.setup import parse_options
+from sslbench.scoring.evaluation import evaluate
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import score
-from sslbench.scoring.setup import parse_options
 from sslbench.scoring.tallies import METRICS, Columns, headline, tallies
 
 # Another processor rounds differently, which now and then tips a close call between two peaks.

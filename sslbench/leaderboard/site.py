@@ -3,9 +3,9 @@
 from functools import partial
 from pathlib import Path
 
-from sslbench import outputs
-from sslbench.errors import UserError
-from sslbench.files import expand_home
+from sslbench.core import outputs
+from sslbench.core.errors import UserError
+from sslbench.core.files import expand_home
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard import figures, standings
 from sslbench.leaderboard.check import check_leaderboard

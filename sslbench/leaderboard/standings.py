@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sslbench import __version__, tables
+from sslbench import __version__
+from sslbench.core import tables
 from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.check import Checked
 from sslbench.reports.result_page import noise_parts
 from sslbench.scoring.ranking import rank
-from sslbench.scoring.scores import Row
+from sslbench.scoring.scores import BreakdownRow
 from sslbench.scoring.tallies import METRICS, headline
 
 OVERLAP = "(trained on test data)"
@@ -29,7 +30,7 @@ class Place:
     rank: int
     shared: bool  # another row has the same rank
     ties: list[Checked]  # the results that the data cannot tell from this one
-    breakdowns: dict[str, list[Row]]  # the scores' own, after the clean and the noisy part
+    breakdowns: dict[str, list[BreakdownRow]]  # the scores' own, after the clean and the noisy part
 
     @property
     def value(self) -> float:

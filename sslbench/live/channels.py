@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sslbench import limits
-from sslbench.errors import UserError
-from sslbench.recordings import polarity
-from sslbench.recordings.label_check import longest_delay_s
-from sslbench.recordings.levels import Levels, measure
+from sslbench.core import limits
+from sslbench.core.errors import UserError
+from sslbench.corpora import polarity
+from sslbench.corpora.label_check import longest_delay_s
+from sslbench.corpora.levels import Levels, measure
 from sslbench.sounds import audio
 
 _NOTHING_DB = -200.0

@@ -20,15 +20,15 @@ from typing import Any, Self
 
 import numpy as np
 
+from sslbench.core.errors import UserError
 from sslbench.cues.correlation import cross_correlation
 from sslbench.cues.level import iad
-from sslbench.errors import UserError
 from sslbench.live.events import EventFinder, side
 from sslbench.live.gate import max_delay_s
 from sslbench.live.listener import Listener
 from sslbench.live.records import record
+from sslbench.models.windows import Estimate
 from sslbench.reports.pages import render
-from sslbench.scoring.streaming import Estimate
 
 log = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sslbench import angles
-from sslbench.scoring.streaming import Estimate
+from sslbench.core import angles
+from sslbench.models.windows import Estimate
 
 PAUSE_S = 0.3  # a longer silence ends a sound
 TURN_DEG, TURN_S = 20.0, 0.3  # and so does a direction that is this different for this long

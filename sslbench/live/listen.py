@@ -12,14 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from sslbench.errors import UserError, refuse
-from sslbench.live import records, sources
+from sslbench.core.errors import UserError, refuse
+from sslbench.live import inputs, records
 from sslbench.live.channels import PairCheck, Wiring
 from sslbench.live.display import Display
 from sslbench.live.events import Event, EventFinder
 from sslbench.live.listener import Listener, Settings, one_thread
-from sslbench.scoring.model import ModelSource
-from sslbench.scoring.streaming import Estimate
+from sslbench.models.loading import ModelSource
+from sslbench.models.windows import Estimate
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ _REMIND_S = 30.0
 
 
 @dataclass(frozen=True)
-class Tally:
+class Summary:
     """How a run went."""
 
     heard_s: float
@@ -59,7 +59,7 @@ def listen(
     on_estimate: records.Sink | None = None,
     on_event: Callable[[Event], None] | None = None,
     **settings: Any,
-) -> Tally:
+) -> Summary:
     """Follow the direction of live sound until it ends or Ctrl-C is pressed.
 
     Parameters
@@ -117,7 +117,7 @@ def listen(
         except KeyboardInterrupt:
             ending, waits = "Ctrl-C was pressed.", False
         announce(finder.finish())
-        tally = Tally(samples / source.sample_rate, answered, listener.dropped)
+        tally = Summary(samples / source.sample_rate, answered, listener.dropped)
         log.info("%s", tally)
         if display:
             display.end(ending)
@@ -127,7 +127,7 @@ def listen(
 
 
 def keep_up(
-    source: sources.Source, listener: Listener, wiring: Wiring
+    source: inputs.AudioInput, listener: Listener, wiring: Wiring
 ) -> Iterator[tuple[np.ndarray, list[Estimate]]]:
     """Each block with its answers. Once `MAX_LAG_S` late, it drops hops to catch up."""
     check = (
@@ -167,7 +167,7 @@ def _source(
     sample_format: str | None,
     input_channels: int | None,
     block_s: float,
-) -> sources.Source:
+) -> inputs.AudioInput:
     piped = input == "-"
     misplaced = [
         (
@@ -180,9 +180,9 @@ def _source(
     ]
     refuse("Wrong options", [text for wrong, text in misplaced if wrong])
     if input is None:
-        return sources.from_card(card, sample_rate, wiring, block_s)
+        return inputs.from_card(card, sample_rate, wiring, block_s)
     if not piped:
-        return sources.from_file(input, wiring, block_s)
+        return inputs.from_file(input, wiring, block_s)
     if sample_rate is None:
         raise UserError(
             "--input - needs --sample-rate HZ: raw samples do not state theirs, and a wrong one "
@@ -191,6 +191,6 @@ def _source(
     if sys.stdin.isatty():
         raise UserError("--input - expects raw samples from a pipe; found a terminal.")
     count = 2 if input_channels is None else input_channels
-    return sources.from_pipe(
+    return inputs.from_pipe(
         sys.stdin.buffer, sample_rate, sample_format or "s16", count, wiring, block_s
     )

@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sslbench import angles
-from sslbench.acoustics.receivers import load_head, open_array
+from sslbench.acoustics.receivers.receiver import load_head, open_array
 from sslbench.acoustics.response import horizontal_responses
-from sslbench.errors import UserError, refuse
+from sslbench.core import angles
+from sslbench.core.errors import UserError, refuse
 from sslbench.live.gate import Gate
-from sslbench.scoring.model import ModelSource, Receiver, Setup, load_model, parse_options
-from sslbench.scoring.streaming import HOP_S, Estimate, Stream
+from sslbench.models.loading import ModelSource, Receiver, Setup, load_model, parse_options
+from sslbench.models.windows import HOP_S, Estimate, SlidingWindow
 
 log = logging.getLogger(__name__)
 
@@ -96,7 +96,7 @@ class Listener:
         self._said = 0
         self._checked_options = False
         gate = Gate(sample_rate, settings.mic_spacing_m, self.model.window_s)
-        self._stream = Stream(
+        self._stream = SlidingWindow(
             self.model,
             settings.hop_s,
             range_db=math.inf,

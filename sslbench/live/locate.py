@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from sslbench import outputs
-from sslbench.errors import UserError
-from sslbench.files import replacing
+from sslbench.core import outputs
+from sslbench.core.errors import UserError
+from sslbench.core.files import replacing
 from sslbench.live import records
 from sslbench.live.channels import Wiring, open_recording
 from sslbench.live.events import EventFinder
 from sslbench.live.listener import Listener, Settings, one_thread
-from sslbench.live.track import PLOT_SUFFIXES, Track
-from sslbench.scoring.model import ModelSource
-from sslbench.scoring.streaming import Estimate
+from sslbench.live.timeline import PLOT_SUFFIXES, Timeline
+from sslbench.models.loading import ModelSource
+from sslbench.models.windows import Estimate
 
 
 def locate(
@@ -32,7 +32,7 @@ def locate(
     plot: str | Path | None = None,
     on_estimate: records.Sink | None = None,
     **settings: Any,
-) -> Track:
+) -> Timeline:
     """Follow the direction of the sound in a file, which is read piece by piece.
 
     Parameters
@@ -84,7 +84,7 @@ def locate(
             bar.update(block.shape[1])
         keep(listener.finish())
 
-    track = Track(
+    track = Timeline(
         name=recording.path.name,
         model=listener.model.name,
         duration_s=samples / rate,

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from sslbench import angles, outputs
-from sslbench.errors import UserError
-from sslbench.scoring.streaming import Estimate
+from sslbench.core import angles, outputs
+from sslbench.core.errors import UserError
+from sslbench.models.windows import Estimate
 
 Format = Literal["json", "csv"]
 Sink = Callable[[Estimate], None]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sslbench import angles
+from sslbench.core import angles
 
 CONFUSION_DEG = 20.0
 _ROUNDING_DEG = 3e-5  # two float32 angles can be this much further apart than they were meant to be

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from sslbench import seeds
+from sslbench.core import seeds
 
 LEVEL = 0.95
 DRAWS = 2000

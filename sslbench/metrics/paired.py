@@ -13,7 +13,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.metrics.intervals import Resampling
 
 # Of two equally good models, one that fails rarely but badly looks the better in most test sets.

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sslbench import angles, limits
+from sslbench.core import angles, limits
 from sslbench.recipe.fields import Bands, Range, as_list, extremes
-from sslbench.recipe.schema import Receiver, Recipe, Room, Source
+from sslbench.recipe.schema import ReceiverTable, Recipe, RoomTable, SourceTable
 
 Problem = tuple[str, str]  # the top-level keys involved, separated by spaces, and the message
 
@@ -30,7 +30,7 @@ def problems(recipe: Recipe) -> Iterator[Problem]:
     yield from _measured(recipe)
 
 
-def is_frontal(source: Source) -> bool:
+def is_frontal(source: SourceTable) -> bool:
     """Whether every azimuth that the table can give lies within ±90°."""
     azimuth = source.azimuth_deg
     if isinstance(azimuth, Range):
@@ -38,7 +38,7 @@ def is_frontal(source: Source) -> bool:
     return angles.is_frontal(azimuth)
 
 
-def array_radius_m(receiver: Receiver) -> float:
+def array_radius_m(receiver: ReceiverTable) -> float:
     """How far from the receiver's centre its farthest microphone is, seen from above."""
     return max((math.hypot(x, y) for x, y, _ in receiver.mics_m or []), default=0.0)
 
@@ -164,14 +164,14 @@ def _listed(points_m: np.ndarray) -> list[list[float]]:
     return (points_m.round(5) + 0.0).tolist()
 
 
-def _reverberation(room: Room, source: Source) -> Iterator[str]:
+def _reverberation(room: RoomTable, source: SourceTable) -> Iterator[str]:
     """An `rt60_s` that the responses cannot have, as they end too soon or hardly reverberate."""
-    from sslbench.acoustics import rooms
+    from sslbench.acoustics.rooms import shoebox
 
     assert room.rt60_s is not None
     smallest, largest = zip(*map(extremes, room.sides.values()), strict=True)
     shortest_s, longest_s = extremes(room.rt60_s)
-    needed = math.ceil(rooms.reflections_per_s(smallest) * longest_s)
+    needed = math.ceil(shoebox.reflections_per_s(smallest) * longest_s)
     if room.max_order is not None and room.max_order < needed:
         yield (
             f"room.max_order: found {room.max_order}, which cuts off an rt60_s of {longest_s:g} "
@@ -180,7 +180,7 @@ def _reverberation(room: Room, source: Source) -> Iterator[str]:
         )
     rt60_s = longest_s if isinstance(room.rt60_s, Bands) else shortest_s
     for distance_m in extremes(source.distance_m):
-        level_db = rooms.late_level_db(largest, rt60_s, distance_m)
+        level_db = shoebox.late_level_db(largest, rt60_s, distance_m)
         if level_db < -_T30_DB:
             yield (
                 f"room.rt60_s: found {rt60_s:g}, but in a room of "

@@ -19,8 +19,8 @@ from pydantic import (
     model_validator,
 )
 
-from sslbench.errors import UserError, suggest
-from sslbench.files import expand_home
+from sslbench.core.errors import UserError, suggest
+from sslbench.core.files import expand_home
 
 
 class Table(BaseModel):

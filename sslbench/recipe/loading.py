@@ -12,8 +12,8 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from sslbench.errors import UserError, refuse, suggest
-from sslbench.files import expand_home
+from sslbench.core.errors import UserError, refuse, suggest
+from sslbench.core.files import expand_home
 from sslbench.recipe import checks
 from sslbench.recipe.fields import BUILT_IN_HEADS, head_files
 from sslbench.recipe.recordings import ImportRecipe

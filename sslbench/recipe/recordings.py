@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from sslbench import limits
-from sslbench.angles import FieldOfView
+from sslbench.core import limits
+from sslbench.core.angles import FieldOfView
 from sslbench.recipe.fields import Head, Name, Number, RecipePath, Table, Whole
 from sslbench.recipe.leave_out import LeaveOut
 

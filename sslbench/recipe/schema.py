@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from sslbench import limits
-from sslbench.angles import FieldOfView
-from sslbench.errors import suggest
+from sslbench.core import limits
+from sslbench.core.angles import FieldOfView
+from sslbench.core.errors import suggest
 from sslbench.recipe.fields import (
     BUILT_IN_HEADS,
     Banded,
@@ -90,7 +90,7 @@ def _grouping(rule: str) -> str:
     raise ValueError('expected "folder", "file" or a regular expression with one (group)')
 
 
-class Sounds(Table):
+class SoundsTable(Table):
     """One kind of sound: built in, or the user's files."""
 
     kind: Annotated[str, Field(min_length=1, max_length=100)]
@@ -123,7 +123,7 @@ def _point(value: Any) -> Any:
 _Point = Annotated[Point, BeforeValidator(_point)]
 
 
-class Receiver(Table):
+class ReceiverTable(Table):
     """A head (or several), or open microphones."""
 
     head: Annotated[list[Head], OneOrMore, Field(min_length=1)] | None = None
@@ -161,7 +161,7 @@ class Receiver(Table):
 
 
 def _material(name: str) -> str:
-    from sslbench.acoustics.rooms import material_absorptions
+    from sslbench.acoustics.rooms.shoebox import material_absorptions
 
     known = material_absorptions()
     if name not in known:
@@ -192,7 +192,7 @@ class Materials(Table):
         return {"walls": value} if isinstance(value, str) else value
 
 
-class Room(Table):
+class RoomTable(Table):
     """Simulated shoeboxes."""
 
     dimensions: Literal[2, 3] = 3
@@ -243,7 +243,7 @@ def _each_direction_once(azimuth: Any) -> Any:
     return azimuth
 
 
-class Source(Table):
+class SourceTable(Table):
     """The sources to be located. Where one moves, this is its place in the middle of the clip."""
 
     azimuth_deg: Annotated[_Azimuth, AfterValidator(_each_direction_once)] = FULL_CIRCLE
@@ -265,30 +265,30 @@ class Source(Table):
     def _consistent(self) -> Self:
         if self.level_db is not None and self.amplitude is not None:
             raise ValueError("give level_db (at the receiver) or amplitude (at 1 m), not both")
-        unset = Source.model_fields["speed_m_s"].default == self.speed_m_s
+        unset = SourceTable.model_fields["speed_m_s"].default == self.speed_m_s
         if set(self.path) == {"still"} and not (unset and self.heading_deg == FULL_CIRCLE):
             raise ValueError('speed_m_s and heading_deg need path = "arc" or "line"')
         return self
 
 
-class Interferers(Table):
+class InterferersTable(Table):
     """Sources that stand still, are heard and have no label."""
 
     count: Annotated[list[_Count], OneOrMore, Field(min_length=1)] = [1]  # noqa: RUF012
     sir_db: _Ratio = Range(min=0, max=15)
     azimuth_deg: _Azimuth = FULL_CIRCLE
     distance_m: _Distance | None = None
-    sounds: list[Sounds] = Field(default_factory=list)
+    sounds: list[SoundsTable] = Field(default_factory=list)
 
 
-class Noise(Table):
+class NoiseTable(Table):
     """Diffuse background noise."""
 
     snr_db: Annotated[Quantity, within(-60, 120, or_inf=True)]
     tilt_db_per_octave: Annotated[Quantity, within(-12, 12)] = -3.0
 
 
-class Variety(Table):
+class VarietyTable(Table):
     """Random departures from the ideal sound, head and microphones; see docs/binaural-net.md."""
 
     colour_db: Annotated[Quantity, within(0, 20)] = 0.0
@@ -316,14 +316,14 @@ class Recipe(Table):
     hold_out: Annotated[list[Literal["sounds", "rooms", "heads"]], OneOrMore] | None = None
     leave_out: LeaveOut | None = None
     splits: Splits
-    sounds: Annotated[list[Sounds], Field(min_length=1)]
-    receiver: Receiver = Receiver()
-    room: Room | None = None
+    sounds: Annotated[list[SoundsTable], Field(min_length=1)]
+    receiver: ReceiverTable = ReceiverTable()
+    room: RoomTable | None = None
     measured_rooms: list[MeasuredRoom] = Field(default_factory=list)
-    source: Source = Source()
-    interferers: Interferers | None = None
-    noise: Noise | None = None
-    variety: Variety | None = None
+    source: SourceTable = SourceTable()
+    interferers: InterferersTable | None = None
+    noise: NoiseTable | None = None
+    variety: VarietyTable | None = None
     credits: list[Attribution] = Field(default_factory=list)
     download: Download | None = None
 

@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sslbench.core.errors import UserError
 from sslbench.dataset.reader import StoredSplit
-from sslbench.errors import UserError
-from sslbench.scoring.model import ModelSource, load_model
+from sslbench.models.loading import ModelSource, load_model
 from sslbench.scoring.result import Result
 from sslbench.scoring.running import run, setup_for
-from sslbench.scoring.scores import Row, score
+from sslbench.scoring.scores import BreakdownRow, score
 from sslbench.sounds.activity import frame_length, frame_powers
 
 log = logging.getLogger(__name__)
@@ -30,7 +30,7 @@ _LEAD = 0.25  # of a crop lies before the onset
 class Sweep(NamedTuple):
     """The scores at each length in seconds, and the lengths that the model would not take."""
 
-    rows: list[Row]
+    rows: list[BreakdownRow]
     refused_s: list[float]
 
 
@@ -92,7 +92,7 @@ def sweep(result: Result, data: StoredSplit, model: ModelSource, device: str) ->
                 continue
         scores = score(result.labels, about, predictions)
         rows.append(
-            Row(
+            BreakdownRow(
                 label=f"{length_s:.3g}",
                 value=length_s,
                 clips=about.clips,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import signal
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.cues.correlation import MAX_ITD_S, itd_s
 from sslbench.dataset.reader import StoredSplit
 from sslbench.reports.words import counted

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sslbench import files, outputs, tables
+from sslbench.core import files, outputs, tables
+from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes
 from sslbench.dataset.space import size_text
-from sslbench.errors import UserError
 from sslbench.reports import balance, holdout, words
 from sslbench.reports.holdout import Labels
 

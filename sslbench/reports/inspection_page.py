@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from sslbench import angles
+from sslbench.core import angles
 from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import StoredSplit
 from sslbench.reports import cues, pages, words

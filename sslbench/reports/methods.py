@@ -5,8 +5,8 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
+from sslbench.core.errors import UserError
 from sslbench.dataset.reader import StoredSplit, open_dataset
-from sslbench.errors import UserError
 from sslbench.reports import holdout
 from sslbench.reports.settings import settings
 from sslbench.reports.words import counted, exact, examples, listed, number, span

@@ -12,7 +12,8 @@ import jinja2
 import numpy as np
 from markupsafe import Markup
 
-from sslbench import __version__, tables
+from sslbench import __version__
+from sslbench.core import tables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sslbench import angles
+from sslbench.core import angles
 from sslbench.reports import words
 from sslbench.reports.pages import COLOURS, shortened, text_width
 from sslbench.scoring.result import Result
-from sslbench.scoring.scores import Row
+from sslbench.scoring.scores import BreakdownRow
 from sslbench.scoring.tallies import METRICS, active_azimuths, fold_axis
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def _bins(
     return centres, index, min(float(np.diff(ring).min()), 30.0)
 
 
-def against(drawing: "Figure", rows: Sequence[Row], metric: str, title: str) -> "Axes":
+def against(drawing: "Figure", rows: Sequence[BreakdownRow], metric: str, title: str) -> "Axes":
     """The headline metric and its interval in each part of a breakdown.
 
     Parts with a number are joined by a line. The others, such as "clean", stand to their right.
@@ -137,7 +137,7 @@ def against(drawing: "Figure", rows: Sequence[Row], metric: str, title: str) -> 
     return axes
 
 
-def against_length(drawing: "Figure", rows: Sequence[Row], metric: str) -> None:
+def against_length(drawing: "Figure", rows: Sequence[BreakdownRow], metric: str) -> None:
     """`against`, with each halving of the clips a step of the same size."""
     axes = against(drawing, rows, metric, "Clip length (s)")
     axes.set_xscale("log")

@@ -12,18 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from sslbench import outputs
+from sslbench.build.cache import dataset_for
+from sslbench.core import outputs
+from sslbench.core.errors import UserError
+from sslbench.core.files import expand_home
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset
-from sslbench.errors import UserError
-from sslbench.files import expand_home
-from sslbench.making.cache import dataset_for
+from sslbench.models.loading import ModelSource, model_file
 from sslbench.reports import crops, pages, result_figures, words
 from sslbench.reports.methods import methods, overlap_allowed
 from sslbench.scoring.comparison import compare
-from sslbench.scoring.model import ModelSource, model_file
 from sslbench.scoring.result import REPORT, Result
-from sslbench.scoring.scores import Row, score
+from sslbench.scoring.scores import BreakdownRow, score
 from sslbench.scoring.summary import CONDITIONS, data_title
 from sslbench.scoring.tallies import METRICS, Columns, tallies
 
@@ -158,7 +158,9 @@ def _check_earlier(folder: Path, result: Result, *, has_model: bool, has_audio: 
         )
 
 
-def noise_parts(labels: Columns, description: Description, predictions: Columns) -> list[Row]:
+def noise_parts(
+    labels: Columns, description: Description, predictions: Columns
+) -> list[BreakdownRow]:
     """The scores of the clean and of the noisy clips, if there are both. Columns are aligned."""
     snr_db = labels.get("snr_db", np.zeros(0))
     parts = {"clean": snr_db == np.inf, "noisy": np.isfinite(snr_db)}
@@ -169,7 +171,7 @@ def noise_parts(labels: Columns, description: Description, predictions: Columns)
         truth, answers = ({k: v[among] for k, v in c.items()} for c in (labels, predictions))
         scores = score(truth, description, answers)
         rows.append(
-            Row(
+            BreakdownRow(
                 label=name,
                 value=None,
                 clips=int(among.sum()),

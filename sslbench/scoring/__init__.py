@@ -1,1 +1,1 @@
-"""From a model and a dataset to a result."""
+"""From a model or its predictions to scores, results and ranks."""

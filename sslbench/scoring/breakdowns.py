@@ -13,7 +13,7 @@ _MOST_KINDS, _MOST_POSITIONS, _MOST_VALUES, _MOST_BINS = 100, 72, 12, 8
 _SECTOR_DEG = 30
 
 
-class Part(NamedTuple):
+class Subset(NamedTuple):
     """Some clips that are alike in one condition."""
 
     label: str
@@ -21,7 +21,7 @@ class Part(NamedTuple):
     clips: np.ndarray  # their indices
 
 
-def divide(labels: Columns, description: Description) -> dict[str, list[Part]]:
+def divide(labels: Columns, description: Description) -> dict[str, list[Subset]]:
     """The parts for each condition that is known and takes more than one value."""
     divisions = {}
     for name, most in (("kind", _MOST_KINDS), ("room", _MOST_VALUES)):
@@ -29,7 +29,7 @@ def divide(labels: Columns, description: Description) -> dict[str, list[Part]]:
             texts, index = np.unique(labels[name], return_inverse=True)
             if len(texts) <= most:
                 divisions[name] = [
-                    Part(str(text) or "unknown", None, np.flatnonzero(index == place))
+                    Subset(str(text) or "unknown", None, np.flatnonzero(index == place))
                     for place, text in enumerate(texts)
                 ]
     if description.frame_s is None:
@@ -42,23 +42,23 @@ def divide(labels: Columns, description: Description) -> dict[str, list[Part]]:
     return {name: divisions[name] for name in order if len(divisions.get(name, ())) > 1}
 
 
-def _by_number(column: np.ndarray, most_values: int, step: float | None = None) -> list[Part]:
+def _by_number(column: np.ndarray, most_values: int, step: float | None = None) -> list[Subset]:
     values = np.round(np.asarray(column, float), 4) + 0.0  # float32's 0.3 is 0.3, and −0 is 0
     finite = np.isfinite(values)
     distinct = np.unique(values[finite])
     if len(distinct) <= most_values:
-        parts = [Part(f"{x:g}", float(x), np.flatnonzero(values == x)) for x in distinct]
+        parts = [Subset(f"{x:g}", float(x), np.flatnonzero(values == x)) for x in distinct]
     else:
         step = step or _round_step(distinct[-1] - distinct[0])
         first, last = math.floor(distinct[0] / step), math.ceil(distinct[-1] / step)
         edges = np.round(np.arange(first, last + 1) * step, 6)
         index = np.where(finite, np.searchsorted(edges[1:-1], values, side="right"), -1)
         parts = [
-            Part(f"{low:g} to {high:g}", round(low + high, 6) / 2, np.flatnonzero(index == place))
+            Subset(f"{low:g} to {high:g}", round(low + high, 6) / 2, np.flatnonzero(index == place))
             for place, (low, high) in enumerate(pairwise(edges.tolist()))
         ]
-    parts.append(Part("clean", None, np.flatnonzero(values == np.inf)))
-    parts.append(Part("unknown", None, np.flatnonzero(~finite & (values != np.inf))))
+    parts.append(Subset("clean", None, np.flatnonzero(values == np.inf)))
+    parts.append(Subset("unknown", None, np.flatnonzero(~finite & (values != np.inf))))
     return [part for part in parts if len(part.clips)]
 
 

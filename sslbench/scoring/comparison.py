@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from sslbench import tables
-from sslbench.errors import UserError, refuse
+from sslbench.core import tables
+from sslbench.core.errors import UserError, refuse
 from sslbench.scoring.ranking import RULE, TOO_FEW, Ranking, rank
 from sslbench.scoring.result import PREDICTIONS, Result, load_result
 from sslbench.scoring.scores import Scores, score

@@ -11,12 +11,12 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from sslbench import angles
-from sslbench.errors import UserError
-from sslbench.scoring.answers import MAX_DIRECTIONS
+from sslbench.core import angles
+from sslbench.core.errors import UserError
+from sslbench.core.sheets import parse_number
+from sslbench.models.answers import MAX_DIRECTIONS
 from sslbench.scoring.predictions import gather_frames, refuse_some
 from sslbench.scoring.tallies import Columns, active_azimuths
-from sslbench.sheets import parse_number
 
 FRAME_S = 0.1
 FOLDER = "dcase"  # within a result

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sslbench.errors import UserError
-from sslbench.files import expand_home
+from sslbench.core.errors import UserError
+from sslbench.core.files import expand_home
+from sslbench.models.loading import ModelSource, baseline_names
 from sslbench.scoring import dcase
-from sslbench.scoring.model import ModelSource, baseline_names
 from sslbench.scoring.predictions import read_predictions
 from sslbench.scoring.result import PREDICTIONS, DatasetInfo, Result, holds_result, load_result
 from sslbench.scoring.tallies import Columns

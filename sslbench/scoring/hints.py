@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.metrics.direction import error_deg
 
 _MOST_ANSWERS, _FEWEST_ANSWERS = 4000, 4

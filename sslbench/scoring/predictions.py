@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from sslbench import angles, tables
-from sslbench.errors import UserError, refuse
-from sslbench.files import write_text
-from sslbench.scoring.answers import EXTRA_COLUMNS, MAX_AZIMUTH_DEG, MAX_DIRECTIONS
+from sslbench.core import angles, tables
+from sslbench.core.errors import UserError, refuse
+from sslbench.core.files import write_text
+from sslbench.core.sheets import Sheet, read_sheet
+from sslbench.models.answers import EXTRA_COLUMNS, MAX_AZIMUTH_DEG, MAX_DIRECTIONS
 from sslbench.scoring.scores import align, list_clips
 from sslbench.scoring.tallies import Columns
-from sslbench.sheets import Sheet, read_sheet
 
 _MOST_PROBLEMS = 20
 

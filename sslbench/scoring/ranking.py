@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
+from sslbench.core.errors import UserError, suggest
 from sslbench.dataset.manifest import Description, Record
-from sslbench.errors import UserError, suggest
 from sslbench.metrics import intervals, paired
 from sslbench.scoring.scores import Interval, align
 from sslbench.scoring.tallies import METRICS, Columns, Tally, headline, tallies

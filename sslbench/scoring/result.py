@@ -10,10 +10,10 @@ from typing import Any, Self
 import numpy as np
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError
 
-from sslbench import outputs
+from sslbench.core import outputs
+from sslbench.core.errors import UserError
+from sslbench.core.files import expand_home
 from sslbench.dataset.manifest import Description, Record
-from sslbench.errors import UserError
-from sslbench.files import expand_home
 from sslbench.scoring.predictions import predictions_csv, read_predictions
 from sslbench.scoring.scores import Scores, scored_labels
 from sslbench.scoring.tallies import Columns

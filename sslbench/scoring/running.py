@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from sslbench import angles, seeds
+from sslbench.core import angles, seeds
+from sslbench.core.errors import UserError
 from sslbench.dataset.reader import StoredSplit
-from sslbench.errors import UserError
-from sslbench.scoring.answers import Answers
-from sslbench.scoring.model import Model
-from sslbench.scoring.setup import Setup
-from sslbench.scoring.streaming import Stream
+from sslbench.models.answers import Answers
+from sslbench.models.loading import Model
+from sslbench.models.setup import Setup
+from sslbench.models.windows import SlidingWindow
 from sslbench.scoring.tallies import Columns
 
 _BATCH_CLIPS, _BATCH_VALUES = 64, 2**20
@@ -70,7 +70,7 @@ def _slide(model: Model, audio: np.ndarray, frame_s: float, frames: int) -> np.n
     """(clip, frame, direction), from a window centred on each frame."""
     found = []
     for clip in audio:
-        stream = Stream(model, frame_s, centred=True)
+        stream = SlidingWindow(model, frame_s, centred=True)
         found.append([each.sources_deg for each in stream.feed(clip) + stream.finish()][:frames])
     most = max(len(sources) for clip in found for sources in clip)
     table = np.full((len(audio), frames, max(most, 1)), np.nan)

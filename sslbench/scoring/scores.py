@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from sslbench.core.errors import refuse
 from sslbench.dataset.manifest import Description, Record
-from sslbench.errors import refuse
 from sslbench.metrics import intervals
-from sslbench.scoring.breakdowns import Part, divide
+from sslbench.scoring.breakdowns import Subset, divide
 from sslbench.scoring.hints import hints
 from sslbench.scoring.tallies import (
     METRICS,
@@ -28,7 +28,7 @@ SCORED_LABELS = (*TEXT_LABELS, *NUMBER_LABELS, "frame_active")
 Interval = tuple[float, float]
 
 
-class Row(Record):
+class BreakdownRow(Record):
     """The scores of the clips that are alike in one condition."""
 
     label: str
@@ -71,7 +71,7 @@ class Scores(Record):
     metrics: dict[str, float]  # fractions, not percent
     intervals: dict[str, Interval | None]
     uncertainty: Uncertainty
-    breakdowns: dict[str, list[Row]]
+    breakdowns: dict[str, list[BreakdownRow]]
     notes: list[str]  # what a reader of the scores should know
     hints: list[str]  # likely mistakes of the model
 
@@ -165,10 +165,12 @@ def _sorted(columns: Columns) -> Columns:
     return {name: column[order] for name, column in columns.items()}
 
 
-def _row(part: Part, counted: dict[str, Tally], main: str, draws: intervals.Resampling) -> Row:
+def _row(
+    part: Subset, counted: dict[str, Tally], main: str, draws: intervals.Resampling
+) -> BreakdownRow:
     values = {name: tally.value(part.clips) for name, tally in counted.items()}
     estimates = counted[main].estimates(draws, part.clips)
-    return Row(
+    return BreakdownRow(
         label=part.label,
         value=part.value,
         clips=len(part.clips),

@@ -2,10 +2,10 @@
 
 import textwrap
 
-from sslbench import tables
+from sslbench.core import tables
 from sslbench.dataset.overlap import first_names
 from sslbench.scoring.result import Result
-from sslbench.scoring.scores import Row
+from sslbench.scoring.scores import BreakdownRow
 from sslbench.scoring.tallies import METRICS
 
 CONDITIONS = {
@@ -62,7 +62,7 @@ def paragraphs(remarks: list[str]) -> str:
     )
 
 
-def _cells(row: Row, names: list[str]) -> list[str | int | None]:
+def _cells(row: BreakdownRow, names: list[str]) -> list[str | int | None]:
     shown = [
         METRICS[name].show(row.metrics[name]) if name in row.metrics else None for name in names
     ]

@@ -13,7 +13,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 
 _PYAV_SUFFIXES = frozenset((
     ".mp3", ".mp2", ".m4a", ".m4b", ".mp4", ".aac", ".wma", ".webm", ".mka", ".amr", ".3gp",

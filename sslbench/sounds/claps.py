@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.sounds.resonators import strike
 
 

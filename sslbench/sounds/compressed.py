@@ -11,7 +11,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 
 # FFmpeg also knows playlists, which would make it open other files and addresses.
 _FORMATS = "aac,ac3,aiff,amr,ape,asf,caf,flac,matroska,mov,mp3,ogg,wav,wv"

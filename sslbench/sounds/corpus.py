@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
-from sslbench import seeds
-from sslbench.errors import UserError, refuse
+from sslbench.core import seeds
+from sslbench.core.errors import UserError, refuse
 from sslbench.sounds import audio, excerpts
 from sslbench.sounds.digests import digest, remembered_digests
 from sslbench.sounds.finding import composed, match, suffix

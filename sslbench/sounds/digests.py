@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import xxhash
 
-from sslbench import files
+from sslbench.core import files
 
 # File times are coarse (2 s on FAT), so a file this fresh could change again and not show it.
 SETTLED_NS = 3 * 10**9

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sslbench import files, seeds
-from sslbench.errors import UserError
+from sslbench.core import files, seeds
+from sslbench.core.errors import UserError
 from sslbench.sounds import audio
 from sslbench.sounds.activity import frame_length, frame_powers
 

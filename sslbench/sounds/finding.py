@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from fnmatch import translate
 from pathlib import Path
 
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 from sslbench.sounds.audio import FOREIGN_SUFFIXES, SUFFIXES
 
 log = logging.getLogger(__name__)

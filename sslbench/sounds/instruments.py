@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 from numba import njit
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.sounds.resonators import strike
 
 VARIANTS = 8  # timbres of each instrument

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.sounds.instruments import INSTRUMENTS, VARIANTS, Player
 
 _SCALES = (

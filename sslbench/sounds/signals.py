@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
-from sslbench import seeds
-from sslbench.errors import UserError
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 
 SINE_RANGE_HZ = (100.0, 20_000.0)
 SLOPES_DB_PER_OCTAVE = (-6.0, 1.5)

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numba import njit
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.sounds.phones import INDEX, SHAPES, VOWELS
 from sslbench.sounds.resonators import articulate
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from sslbench import seeds
-from sslbench.errors import UserError, suggest
+from sslbench.core import seeds
+from sslbench.core.errors import UserError, suggest
 
 KINDS = ("speech", "clap", "music", "sine", "noise", "impulse")
 

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sslbench import angles
+from sslbench.core import angles
+from sslbench.core.errors import refuse
 from sslbench.cues.atr import HEIGHT, IAD, ITD, AtrCues
-from sslbench.errors import refuse
-from sslbench.scoring.setup import Setup
+from sslbench.models.setup import Setup
 from sslbench.sounds.audio import resample
-from sslbench.training.hook import Labels, Task, Training, constant, one_cycle
+from sslbench.training.hook import Labels, Training, TrainingTask, constant, one_cycle
 from sslbench.training.weights import Weights, check_fit, find_weights, view_deg
 
 INPUTS = {"itd-mlp": ITD, "iad-mlp": IAD, "itd-iad-mlp": slice(IAD.start, None)}
@@ -81,7 +81,7 @@ def load(baseline: str, setup: Setup) -> Localiser:
 
 def training(
     baseline: str,
-    task: Task,
+    task: TrainingTask,
     *,
     schedule: Literal["fast", "paper"] = "fast",
     window_s: float = 0.085,

@@ -12,13 +12,13 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from sslbench import seeds
+from sslbench.build import workers as pool
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.dataset.reader import StoredSplit
-from sslbench.errors import UserError
-from sslbench.making import pool
+from sslbench.training.data import Clips
 from sslbench.training.hardware import send
 from sslbench.training.hook import Features, Labels, Training
-from sslbench.training.sources import Clips
 
 Batch = tuple[Tensor, Tensor]
 

@@ -10,9 +10,9 @@ import torch
 from llvmlite.binding import get_host_cpu_features
 from torch import Tensor
 
-from sslbench.errors import UserError
-from sslbench.making.pool import usable_cores
-from sslbench.scoring.model import best_device
+from sslbench.build.workers import usable_cores
+from sslbench.core.errors import UserError
+from sslbench.models.loading import best_device
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
 

@@ -30,7 +30,7 @@ def constant(progress: float) -> float:
 
 
 @dataclass(frozen=True)
-class Task:
+class TrainingTask:
     """The data that a network is to be trained on.
 
     Attributes

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 from sslbench.training.batches import MAX_STEPS, Batch, Batches
 from sslbench.training.hardware import autocast, random_state, set_random_state
 from sslbench.training.hook import Training

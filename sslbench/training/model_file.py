@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from torch import nn
 
-from sslbench.errors import UserError, refuse, suggest
-from sslbench.scoring.model import model_file
-from sslbench.scoring.model_code import ModelCode
-from sslbench.training.hook import Task, Training
+from sslbench.core.errors import UserError, refuse, suggest
+from sslbench.models.code import ModelCode
+from sslbench.models.loading import model_file
+from sslbench.training.hook import Training, TrainingTask
 
 MODEL_FILE = "model.py"
 
@@ -51,7 +51,7 @@ class Trainable:
         refuse(f"Wrong --option for training {self.name}", problems)
         return {name: given.get(name, one.default) for name, one in known.items()}
 
-    def training(self, task: Task, options: Mapping[str, Any]) -> Training:
+    def training(self, task: TrainingTask, options: Mapping[str, Any]) -> Training:
         """Call the hook and check its answer."""
         with self.code.running("in training(task)"):
             answer = self._hook(task, **options)

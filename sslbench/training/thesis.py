@@ -12,12 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sslbench import angles
+from sslbench.core import angles
+from sslbench.core.errors import refuse
 from sslbench.dataset.manifest import Description
-from sslbench.errors import refuse
-from sslbench.scoring.setup import Setup
+from sslbench.models.setup import Setup
 from sslbench.sounds.audio import resample
-from sslbench.training.hook import Labels, Task, Training, constant, one_cycle
+from sslbench.training.hook import Labels, Training, TrainingTask, constant, one_cycle
 from sslbench.training.networks import (
     POOLING,
     Cnn,
@@ -79,7 +79,7 @@ def load(baseline: str, setup: Setup) -> Localiser:
 
 def training(
     baseline: str,
-    task: Task,
+    task: TrainingTask,
     *,
     schedule: Literal["fast", "paper"] = "fast",
     width: float = 1.0,

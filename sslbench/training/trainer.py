@@ -13,15 +13,16 @@ from typing import Any
 
 import torch
 
-from sslbench import __version__, files, seeds
-from sslbench.errors import UserError, refuse
-from sslbench.making.build import Overrides
-from sslbench.scoring.setup import parse_options
-from sslbench.training import batches, folder, hardware
-from sslbench.training.hook import Task, Training
+from sslbench import __version__
+from sslbench.build.making import Overrides
+from sslbench.core import files, seeds
+from sslbench.core.errors import UserError, refuse
+from sslbench.models.setup import parse_options
+from sslbench.training import batches, hardware, trained_folder
+from sslbench.training.data import Clips, all_members, describe, open_sources
+from sslbench.training.hook import Training, TrainingTask
 from sslbench.training.loop import Budget, Run
 from sslbench.training.model_file import Trainable
-from sslbench.training.sources import Clips, all_members, describe, open_sources
 from sslbench.training.weights import FORMAT_VERSION, WEIGHTS_FILE, write_tensors
 
 MAX_BATCH_SIZE = 65_536
@@ -77,10 +78,10 @@ def train(
     trainable = Trainable(model)
     options = trainable.options(parse_options(options))
     output = Path("trained", trainable.name) if output is None else files.expand_home(output)
-    folder.refuse_foreign(output)
+    trained_folder.refuse_foreign(output)
     place = hardware.choose_device(device)
     sources = open_sources(data or trainable.default_data, overrides)
-    task = Task(describe(sources), lambda: batches.sample(Clips(sources, "train")))
+    task = TrainingTask(describe(sources), lambda: batches.sample(Clips(sources, "train")))
     members = [member.model_dump() for member in all_members(sources)]
 
     with hardware.prepared(place, seeds.key("training", seed)):
@@ -105,7 +106,7 @@ def train(
             "batch_size": training.batch_size,
             "float32": float32,
         }
-        with folder.claimed(output, asked) as finished:
+        with trained_folder.claimed(output, asked) as finished:
             if finished:
                 log.info("%s is trained already.", output)
                 return output
@@ -120,7 +121,7 @@ def train(
                 if steps is None and minutes is None:
                     examples = (training.passes or 0) * feed.examples
                     steps = training.steps or math.ceil(examples / training.batch_size)
-                run.fit(feed, Budget(steps, minutes), output / folder.CHECKPOINT_FILE)
+                run.fit(feed, Budget(steps, minutes), output / trained_folder.CHECKPOINT_FILE)
             record = {"model": trainable.name, "asked": asked, "trained_on": trained_on}
             _finish(output, run, task, code, record | {"members": members})
     return output
@@ -147,7 +148,7 @@ def _check(training: Training, steps: int | None, minutes: float | None, workers
 
 
 def _finish(
-    output: Path, run: Run, task: Task, code: Mapping[str, bytes], record: Mapping[str, Any]
+    output: Path, run: Run, task: TrainingTask, code: Mapping[str, bytes], record: Mapping[str, Any]
 ) -> None:
     """Write the model. The record comes last, so a kill before it leaves a run to go on with."""
     note = {
@@ -159,7 +160,9 @@ def _finish(
     for name, text in code.items():
         with files.replacing(output / name) as partial:
             partial.write_bytes(text)
-    folder.plot_loss(output / folder.PLOT_FILE, run.progress, run.training.score is not None)
+    trained_folder.plot_loss(
+        output / trained_folder.PLOT_FILE, run.progress, run.training.score is not None
+    )
     progress = asdict(run.progress)
     del progress["validated_at"]
     versions = {"sslbench": __version__, "python": platform.python_version()}
@@ -170,5 +173,5 @@ def _finish(
         "versions": versions | {name: version(name) for name in ("torch", "numpy")},
     }
     head = {"format_version": FORMAT_VERSION, "finished": True}
-    folder.write_record(output, {**head, **record, **about, **progress})
-    (output / folder.CHECKPOINT_FILE).unlink(missing_ok=True)
+    trained_folder.write_record(output, {**head, **record, **about, **progress})
+    (output / trained_folder.CHECKPOINT_FILE).unlink(missing_ok=True)

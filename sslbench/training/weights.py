@@ -12,11 +12,11 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from sslbench import angles
+from sslbench.core import angles
+from sslbench.core.errors import UserError, refuse
+from sslbench.core.files import replacing
 from sslbench.dataset.manifest import Description
-from sslbench.errors import UserError, refuse
-from sslbench.files import replacing
-from sslbench.scoring.setup import Setup
+from sslbench.models.setup import Setup
 
 WEIGHTS_FILE = "weights.safetensors"
 FORMAT_VERSION = 1

@@ -4,8 +4,8 @@ import pytest
 from pyroomacoustics.directivities import MeasuredDirectivity, Rotation3D
 from scenes import PAIR, error_db, plan_for
 
-from sslbench.acoustics.heads import KEMAR
 from sslbench.acoustics.motion import turned
+from sslbench.acoustics.receivers.heads import KEMAR
 from sslbench.acoustics.response import impulse_response
 from sslbench.acoustics.sofa import read_sofa
 

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from scenes import ROOM, clips_for, itd_us, plan_for, write_sofa
 
-from sslbench import UserError, angles
-from sslbench.acoustics.directions import nearest
+from sslbench import UserError
 from sslbench.acoustics.filters import LEAD
-from sslbench.acoustics.heads import KEMAR
-from sslbench.acoustics.receivers import find_head, load_head, prepare_head
+from sslbench.acoustics.receivers.directions import nearest
+from sslbench.acoustics.receivers.heads import KEMAR
+from sslbench.acoustics.receivers.receiver import find_head, load_head, prepare_head
 from sslbench.acoustics.response import direct_paths, horizontal_responses
 from sslbench.acoustics.sofa import read_sofa
+from sslbench.core import angles
 
 SOFA = read_sofa(KEMAR)
 AZIMUTHS = angles.azimuth_of(SOFA.directions).round(3)

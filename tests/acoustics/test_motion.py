@@ -3,9 +3,9 @@ import pytest
 from scenes import PAIR, ROOM, clips_for, error_db, itd_us, plan_for
 from scipy import signal
 
-from sslbench import angles
-from sslbench.acoustics.receivers import load_head
+from sslbench.acoustics.receivers.receiver import load_head
 from sslbench.acoustics.response import direct_paths
+from sslbench.core import angles
 
 RECEIVERS = pytest.mark.parametrize("receiver", [{"head": "kemar"}, {"mics_m": PAIR}])
 

@@ -4,11 +4,12 @@ import pytest
 from scenes import PAIR, ROOM, clips_for, schroeder_t30
 from scipy import signal, special
 
-from sslbench.acoustics import diffuse, rooms
+from sslbench.acoustics import diffuse
 from sslbench.acoustics.decay import t30
 from sslbench.acoustics.filters import convolve
-from sslbench.acoustics.heads import KEMAR
-from sslbench.acoustics.receivers import load_head
+from sslbench.acoustics.receivers.heads import KEMAR
+from sslbench.acoustics.receivers.receiver import load_head
+from sslbench.acoustics.rooms import shoebox
 from sslbench.acoustics.sofa import read_sofa
 
 RANDOM_ROOMS = {
@@ -132,9 +133,9 @@ def test_background_noise_is_steady_and_has_its_tilt():
 
 def test_eyrings_formula_by_hand():
     # 0.161 V / (−S ln(1 − α)) with V = 90 m³, S = 126 m² and α = 0.3
-    decay = rooms.eyring_decay((6, 5, 3), np.full((3, 2, 1), 0.3))
-    assert rooms.DECAY_60_DB / decay == pytest.approx(0.3226, abs=2e-4)
-    assert rooms.eyring_absorption((6, 5, 3), decay) == pytest.approx(0.3)
+    decay = shoebox.eyring_decay((6, 5, 3), np.full((3, 2, 1), 0.3))
+    assert shoebox.DECAY_60_DB / decay == pytest.approx(0.3226, abs=2e-4)
+    assert shoebox.eyring_absorption((6, 5, 3), decay) == pytest.approx(0.3)
 
 
 def test_t30_of_a_known_decay_agrees_with_pyroomacoustics():

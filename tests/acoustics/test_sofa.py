@@ -3,8 +3,9 @@ import numpy as np
 import pytest
 from scenes import itd_us, write_sofa
 
-from sslbench import UserError, angles
+from sslbench import UserError
 from sslbench.acoustics.sofa import read_sofa
+from sslbench.core import angles
 
 IMPULSES = np.zeros((2, 2, 64))
 IMPULSES[..., 8] = 1

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from sslbench import seeds
-from sslbench.acoustics.receivers import load_head
+from sslbench.acoustics.receivers.receiver import load_head
 from sslbench.acoustics.response import horizontal_responses
+from sslbench.core import seeds
 from sslbench.cues.correlation import cross_correlation, itd_s, peak_lag
 
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from sslbench import seeds
+from sslbench.core import seeds
 from sslbench.cues.atr import HEIGHT, IAD, ITD, AtrCues
 from sslbench.cues.level import iad
 from sslbench.cues.onsets import peak_hold

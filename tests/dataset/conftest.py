@@ -1,7 +1,7 @@
 import pytest
 from toy_plan import ToyPlan
 
-from sslbench.making.build import build
+from sslbench.build.making import build
 
 
 @pytest.fixture

@@ -11,9 +11,9 @@ import pytest
 from toy_plan import ToyPlan
 
 from sslbench import UserError, evaluate, export, make_dataset, open_dataset, train, verify
+from sslbench.build.cache import cached
+from sslbench.build.making import build
 from sslbench.dataset import reader
-from sslbench.making.build import build
-from sslbench.making.cache import cached
 
 
 def zero_half_the_audio(shard):

@@ -8,7 +8,7 @@ import soundfile
 from toy_plan import ToyPlan
 
 from sslbench import UserError, export
-from sslbench.making.build import build
+from sslbench.build.making import build
 
 
 def sheet(path):

@@ -11,7 +11,7 @@ import pytest
 from toy_plan import ToyPlan
 
 from sslbench import UserError, open_dataset, verify
-from sslbench.making.build import build
+from sslbench.build.making import build
 
 
 def edit_manifest(folder, change):

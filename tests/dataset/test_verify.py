@@ -2,8 +2,9 @@ import h5py
 import numpy as np
 from toy_plan import ToyPlan
 
-from sslbench import UserError, open_dataset, seeds, verify
-from sslbench.making.build import build
+from sslbench import UserError, open_dataset, verify
+from sslbench.build.making import build
+from sslbench.core import seeds
 
 
 def test_verify_names_each_bad_file_and_a_rerun_mends_only_those(folder, cli):

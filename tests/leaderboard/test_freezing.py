@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench import seeds
+from sslbench.build.making import plan_of
+from sslbench.core import seeds
 from sslbench.leaderboard.freezing import drift, freeze
-from sslbench.making import simulation
-from sslbench.making.build import plan_of
+from sslbench.simulation import plan
 
 
 @pytest.fixture(scope="module")
@@ -14,13 +14,13 @@ def track(lab, tmp_path_factory):
 
 
 def spoil(monkeypatch, change):
-    render = simulation.render
+    render = plan.render
 
     def spoilt(scene):
         rendered = render(scene)
         return rendered._replace(audio=change(rendered.audio).astype("f4"))
 
-    monkeypatch.setattr(simulation, "render", spoilt)
+    monkeypatch.setattr(plan, "render", spoilt)
 
 
 def hiss(audio, level):
@@ -49,9 +49,9 @@ def test_other_audio_from_the_same_scenes_is_noticed(lab, track, monkeypatch, ch
 
 
 def test_other_labels_are_noticed(lab, track, monkeypatch):
-    planned = simulation.labelling.planned
+    planned = plan.labelling.planned
     monkeypatch.setattr(
-        simulation.labelling, "planned", lambda *given: planned(*given) | {"azimuth_deg": 20.0}
+        plan.labelling, "planned", lambda *given: planned(*given) | {"azimuth_deg": 20.0}
     )
     (found,) = drift(track, plan_of(lab / "lab.toml"))
     assert "azimuth_deg differs" in found

@@ -2,7 +2,7 @@ import pytest
 
 from sslbench.live.events import Event, EventFinder, side
 from sslbench.live.records import record
-from sslbench.scoring.streaming import Estimate
+from sslbench.models.windows import Estimate
 
 _ = None
 

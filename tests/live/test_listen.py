@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sslbench.live import listen, sources
+from sslbench.live import inputs, listen
 from sslbench.live.channels import Wiring
 from sslbench.live.listener import Listener, Settings
 
@@ -32,7 +32,7 @@ class Clock:
 @pytest.fixture
 def clock(monkeypatch):
     clock = Clock()
-    for module in (listen, sources):
+    for module in (listen, inputs):
         monkeypatch.setattr(module, "time", clock)
     return clock
 
@@ -64,7 +64,7 @@ def test_sounds_are_printed_by_default(cli, recording, clock):
     assert "Azimuth" in header and "front left" in first and "front right" in second
 
 
-@pytest.mark.parametrize("sample_format", list(sources.SAMPLE_BYTES))
+@pytest.mark.parametrize("sample_format", list(inputs.SAMPLE_BYTES))
 def test_raw_samples_give_what_locate_gives(cli, scene, recording, clock, sample_format):
     left, right = scene()
     three = raw(np.stack([right, 0 * left, left]), sample_format)
@@ -137,7 +137,7 @@ def test_a_recorders_audio_is_due_on_arrival_and_a_poured_file_when_it_would_pla
                 clock.sleep(0.1)
             return bytes(size if self.blocks <= 80 else 0)
 
-    dues = [due for _, due in sources.from_pipe(Pipe(), RATE, "s16", 2, Wiring(), 0.1).blocks]
+    dues = [due for _, due in inputs.from_pipe(Pipe(), RATE, "s16", 2, Wiring(), 0.1).blocks]
     assert dues[:50] == pytest.approx(0.1 * np.arange(50))
     assert dues[-1] == pytest.approx(3.0)
 

@@ -6,7 +6,7 @@ from scipy.signal import fftconvolve
 
 import sslbench
 from sslbench.live.listener import Listener, Settings
-from sslbench.scoring.streaming import HOP_S
+from sslbench.models.windows import HOP_S
 from sslbench.sounds import audio as sound_files
 from sslbench.sounds.synthetic import generate
 

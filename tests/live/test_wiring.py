@@ -6,7 +6,7 @@ import h5py
 import numpy as np
 import pytest
 
-from sslbench.acoustics.heads import KEMAR
+from sslbench.acoustics.receivers.heads import KEMAR
 
 RATE = 16_000
 SRP = ("--model", "srp-phat", "--front", "--json")

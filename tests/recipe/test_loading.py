@@ -5,11 +5,11 @@ import shutil
 import pytest
 
 from sslbench import UserError, load_recipe
-from sslbench.acoustics.heads import KEMAR
-from sslbench.making.planning import make_plan
+from sslbench.acoustics.receivers.heads import KEMAR
 from sslbench.recipe.fields import Range
 from sslbench.recipe.loading import built_in_recipes
 from sslbench.recipe.schema import Recipe
+from sslbench.simulation.planning import make_plan
 
 SMALL = """
 [splits]

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 from toy_plan import ToyPlan
 
-from sslbench import inspect, open_dataset, seeds
+from sslbench import inspect, open_dataset
+from sslbench.build.making import build
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Member
 from sslbench.dataset.reader import read_manifest
-from sslbench.errors import UserError
-from sslbench.making.build import build
 from sslbench.reports import cues, holdout, inspection_page
 
 

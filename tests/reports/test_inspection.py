@@ -7,7 +7,7 @@ import soundfile
 from toy_plan import ToyPlan
 
 from sslbench import inspect
-from sslbench.making.build import build
+from sslbench.build.making import build
 from sslbench.reports import pages
 
 ROOM = {
@@ -22,7 +22,7 @@ ROOM = {
 def test_counts_come_from_the_labels(tmp_path, cli):
     text = cli("inspect", build(ToyPlan(), tmp_path, workers=1, shard_clips=5)).stdout
     rows = [line.split() for line in text.splitlines()]
-    for row in ["clips 23 10", "shards 5 2", "groups 4 4", "clap 11 5", "-30° 8 4", "30° 7 3"]:
+    for row in ["clips 23 10", "shards 5 2", "groups 6 6", "clap 11 5", "-30° 8 4", "30° 7 3"]:
         assert row.split() in rows
     assert "no group is in two splits" in text
     assert "No leakage" not in text

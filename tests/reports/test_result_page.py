@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench import seeds
-from sslbench.errors import UserError
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.reports import crops, pages, result_figures, result_page
 from sslbench.reports.methods import methods
 from sslbench.reports.result_page import noise_parts
-from sslbench.scoring.scores import Row
+from sslbench.scoring.scores import BreakdownRow
 
 SMALL = ["splits.test=60", "noise.snr_db=[inf, 5]", "clip_s=0.5"]
 
@@ -192,7 +192,9 @@ def test_a_report_loses_nothing_unasked(data, tmp_path, monkeypatch):
 )
 def test_long_names_do_not_overlap(name):
     rows = [
-        Row(label=name.format(n), value=None, clips=9, metrics={"mae_deg": 5}, interval=None)
+        BreakdownRow(
+            label=name.format(n), value=None, clips=9, metrics={"mae_deg": 5}, interval=None
+        )
         for n in range(3)
     ]
     with pages.figure(4.2, 3.3) as drawing:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from toy_plan import ToyPlan
 
-from sslbench.making.build import build
-from sslbench.making.plan import Clip
+from sslbench.build.making import build
+from sslbench.dataset.plan import Clip
 
 # Three frames: nobody; one source; that source further on, and a second.
 TRACK = np.array([[10.0, -60.0], [20.0, -60.0], [30.0, -60.0]])

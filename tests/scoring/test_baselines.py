@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench import angles, seeds
-from sslbench.acoustics.receivers import load_head
+from sslbench.acoustics.receivers.receiver import load_head
 from sslbench.acoustics.response import horizontal_responses
-from sslbench.errors import UserError
+from sslbench.core import angles, seeds
+from sslbench.core.errors import UserError
 from sslbench.metrics.direction import error_deg
 from sslbench.metrics.tracking import ospa_deg
-from sslbench.scoring.model import Receiver, Setup, baseline_names, load_model
+from sslbench.models.loading import Receiver, Setup, baseline_names, load_model
 
 STEERED = ["xcorr-peak", "gcc-phat", "srp-phat"]
 SQUARE = [(0.05, 0.05, 0), (-0.05, 0.05, 0), (-0.05, -0.05, 0), (0.05, -0.05, 0.02)]
@@ -183,7 +183,7 @@ def test_chance_is_uniform_over_the_positions_or_the_view():
 
 def test_the_starter_model_and_srp_phat_work_in_the_default_rooms(write):
     starter = write(
-        (resources.files("sslbench.scoring") / "templates/model.py.txt").read_text("utf-8")
+        (resources.files("sslbench.models") / "templates/model.py.txt").read_text("utf-8")
     )
     for model, least in [(starter, 0.5), ("srp-phat", 0.7)]:
         result = sslbench.evaluate(model, split="val", overrides=["splits.val=90"])

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 
 FORMAT_1 = Path(__file__).parents[1] / "format_1"
 TRUTH = [(1, 0, 20), (2, 0, 30), (2, 1, -60)]  # the frames, sources and azimuths of `moving`

@@ -11,9 +11,9 @@ import pytest
 from toy_plan import ToyPlan
 
 import sslbench
-from sslbench.errors import UserError
-from sslbench.making.build import build
-from sslbench.making.plan import Clip
+from sslbench.build.making import build
+from sslbench.core.errors import UserError
+from sslbench.dataset.plan import Clip
 from sslbench.scoring import tracks
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import sslbench
-from sslbench.errors import UserError
+from sslbench.core.errors import UserError
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import pytest
 import soundfile
 
 import sslbench
-from sslbench import seeds
-from sslbench.errors import UserError
-from sslbench.making.build import plan_of
+from sslbench.build.making import plan_of
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.recipe.loading import load_recipe
 
 RECIPE = """

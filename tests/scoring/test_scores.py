@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_plan import ToyPlan
 
-from sslbench import seeds
-from sslbench.errors import UserError
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.scoring.ranking import rank
 from sslbench.scoring.scores import score
 

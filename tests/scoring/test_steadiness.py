@@ -5,8 +5,8 @@ import pytest
 from toy_plan import ToyPlan
 
 import sslbench
-from sslbench.errors import UserError
-from sslbench.making.build import build
+from sslbench.build.making import build
+from sslbench.core.errors import UserError
 
 WRAPPED = """
     import torch

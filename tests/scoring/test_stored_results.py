@@ -8,8 +8,8 @@ import pytest
 from toy_plan import ToyPlan
 
 import sslbench
-from sslbench.errors import UserError
-from sslbench.making.build import build
+from sslbench.build.making import build
+from sslbench.core.errors import UserError
 
 
 @pytest.fixture(scope="module")

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sslbench.errors import UserError
-from sslbench.scoring.model import Receiver, Setup, load_model
-from sslbench.scoring.streaming import Stream
+from sslbench.core.errors import UserError
+from sslbench.models.loading import Receiver, Setup, load_model
+from sslbench.models.windows import SlidingWindow
 
 RATE = 11_025  # a hop of 0.1 s is not a whole number of samples
 SETUP = Setup(RATE, 2, Receiver("head", "toy", np.zeros((360, 2, 4))))
@@ -18,7 +18,7 @@ CLOCK = np.tile(
 
 
 def stream(predict=lambda audio: audio[:, 0, -1], window_s=0.3, **others):
-    return Stream(load_model(predict, SETUP, window_s=window_s), **others)
+    return SlidingWindow(load_model(predict, SETUP, window_s=window_s), **others)
 
 
 @given(st.lists(st.integers(0, RATE), max_size=9), st.booleans(), st.sampled_from([0.03, 0.1, 0.3]))

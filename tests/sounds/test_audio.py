@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from sslbench import seeds
-from sslbench.errors import UserError
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.sounds import audio
 
 RATE = 16_000

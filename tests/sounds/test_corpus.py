@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from sslbench import seeds
-from sslbench.errors import UserError
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.sounds import corpus, digests
 from sslbench.sounds.corpus import find_sounds
 from sslbench.sounds.finding import find_files
@@ -83,10 +83,10 @@ def test_no_match_says_what_was_found(tmp_path):
 
 def test_unreadable_files_are_named_together(tmp_path, any_size):
     lay_out(tmp_path, "good.wav")
-    (tmp_path / "phone.m4a").write_bytes(bytes(999))
+    (tmp_path / "phone.raw").write_bytes(bytes(999))
     (tmp_path / "empty.wav").touch()
     (tmp_path / "link.wav").symlink_to(tmp_path / "gone")
-    with pytest.raises(UserError, match=r"(?s)empty\.wav.*link\.wav.*phone\.m4a") as refusal:
+    with pytest.raises(UserError, match=r"(?s)empty\.wav.*link\.wav.*phone\.raw") as refusal:
         find_sounds(tmp_path)
     assert "good.wav" not in str(refusal.value)
 

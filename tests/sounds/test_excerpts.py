@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from sslbench import seeds
-from sslbench.errors import UserError
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.sounds import audio, excerpts
 from sslbench.sounds.activity import frame_powers
 from sslbench.sounds.corpus import find_sounds

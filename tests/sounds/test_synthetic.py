@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sslbench import seeds
-from sslbench.errors import UserError
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
 from sslbench.sounds import speech
 from sslbench.sounds.activity import active_frames, active_power, frame_powers
 from sslbench.sounds.corpus import find_sounds

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sslbench import make_dataset
-from sslbench.scoring.setup import Receiver, Setup
+from sslbench.models.setup import Receiver, Setup
 
 RECIPE = """
 name = "tiny"

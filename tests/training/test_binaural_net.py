@@ -4,15 +4,16 @@ import numpy as np
 import pytest
 import torch
 
-from sslbench import angles, train
+from sslbench import train
 from sslbench.baselines import binaural_net
-from sslbench.errors import UserError
-from sslbench.making.build import plan_of
-from sslbench.scoring.model import load_model, model_file
-from sslbench.scoring.streaming import Stream
+from sslbench.build.making import plan_of
+from sslbench.core import angles
+from sslbench.core.errors import UserError
+from sslbench.models.loading import load_model, model_file
+from sslbench.models.windows import SlidingWindow
 from sslbench.sounds.audio import resample
 from sslbench.training.binaural import AZIMUTHS_DEG, Belief, BinauralNet
-from sslbench.training.sources import open_sources
+from sslbench.training.data import open_sources
 from sslbench.training.weights import read_tensors
 
 RATE = 16_000
@@ -131,7 +132,7 @@ def test_it_follows_a_jump_of_60_degrees_within_250_ms(model):
     net, delays_s = model(field_of_view="front"), []
     for old, new in zip(before, after, strict=True):
         new = new[:, 3200:]  # by then the talker has begun
-        estimates = Stream(net, 0.05).feed(np.concatenate([old, new], axis=1))[10:]
+        estimates = SlidingWindow(net, 0.05).feed(np.concatenate([old, new], axis=1))[10:]
         there = [abs((one.azimuth_deg or 0) - 30) < 10 for one in estimates]
         delays_s.append(0.05 * ([*there, True].index(True) + 1))
     assert np.mean(np.array(delays_s) < 0.251) > 0.9
@@ -163,7 +164,9 @@ def test_what_it_cannot_take_is_named(model, tmp_path):
         train("binaural-net", output=tmp_path, overrides={"sample_rate": 48_000})
 
 
-def test_the_shipped_weights_come_from_the_documented_command():
+def test_the_shipped_weights_come_from_the_documented_command(monkeypatch):
+    """They learnt from the same scenes, as the renderer of 0.1.0 played them."""
+    monkeypatch.setattr("sslbench.simulation.plan.audio_revisions", lambda recipe: {})
     asked = read_tensors(model_file("binaural-net").with_suffix(".safetensors"))[1]["asked"]
     today = open_sources(binaural_net.TRAINING_DATA, ())[0].record()["fingerprints"]
     assert asked["data"] == [{"endless": True, "fingerprints": today}]

@@ -5,14 +5,15 @@ import numpy as np
 import pytest
 import torch
 
-from sslbench import UserError, angles, load_recipe, open_dataset, seeds, train
-from sslbench.making.cache import dataset_for
-from sslbench.scoring.model import load_model, model_file
-from sslbench.scoring.setup import Setup
+from sslbench import UserError, load_recipe, open_dataset, train
+from sslbench.build.cache import dataset_for
+from sslbench.core import angles, seeds
+from sslbench.models.loading import load_model, model_file
+from sslbench.models.setup import Setup
 from sslbench.sounds.audio import resample
-from sslbench.training import atr, folder, thesis
-from sslbench.training.hook import Task
-from sslbench.training.sources import describe, open_sources
+from sslbench.training import atr, thesis, trained_folder
+from sslbench.training.data import describe, open_sources
+from sslbench.training.hook import TrainingTask
 from sslbench.training.weights import read_tensors, read_weights
 
 SAVED = Path(__file__).parent / "format_1"
@@ -22,7 +23,7 @@ TEN = list(range(-90, 91, 20))
 @pytest.fixture(scope="module", autouse=True)
 def no_plot():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(folder, "plot_loss", lambda *_: None)
+        patch.setattr(trained_folder, "plot_loss", lambda *_: None)
         yield
 
 
@@ -40,7 +41,7 @@ def answers_on(model, data, split="test", **options):
 
 def task_of(recipe, labels=None, **changes):
     data = describe(open_sources(recipe, ())).model_copy(update=changes)
-    return Task(data, lambda: (np.array([[[1.0, 5.0]]]), labels or {}))
+    return TrainingTask(data, lambda: (np.array([[[1.0, 5.0]]]), labels or {}))
 
 
 @pytest.mark.parametrize(

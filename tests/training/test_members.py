@@ -6,12 +6,13 @@ import shutil
 import pytest
 import soundfile
 
-from sslbench import UserError, load_recipe, make_dataset, seeds, train, verify
+from sslbench import UserError, load_recipe, make_dataset, train, verify
+from sslbench.build.cache import dataset_for
+from sslbench.build.making import plan_of
+from sslbench.core import seeds
 from sslbench.dataset.manifest import Member
-from sslbench.making.build import plan_of
-from sslbench.making.cache import dataset_for
-from sslbench.training import folder
-from sslbench.training.folder import read_record
+from sslbench.training import trained_folder
+from sslbench.training.trained_folder import read_record
 
 MODEL = """
 import torch
@@ -28,7 +29,7 @@ def training(task):
 
 @pytest.fixture
 def model(tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "plot_loss", lambda *_: None)
+    monkeypatch.setattr(trained_folder, "plot_loss", lambda *_: None)
     (tmp_path / "mine.py").write_text(MODEL)
     return tmp_path / "mine.py"
 

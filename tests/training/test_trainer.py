@@ -11,11 +11,11 @@ import torch
 
 from sslbench import UserError, load_recipe, open_dataset, train
 from sslbench.cues.atr import AtrCues
-from sslbench.scoring.model import load_model
-from sslbench.training import batches, folder, loop
-from sslbench.training.folder import read_record
+from sslbench.models.loading import load_model
+from sslbench.training import batches, loop, trained_folder
+from sslbench.training.data import Clips, open_sources
 from sslbench.training.hook import Training
-from sslbench.training.sources import Clips, open_sources
+from sslbench.training.trained_folder import read_record
 from sslbench.training.weights import read_weights
 
 # It draws chance in dropout and augmentation, has batch statistics, and imports a neighbour.
@@ -60,7 +60,7 @@ def model(tmp_path):
 
 @pytest.fixture
 def no_plot(monkeypatch):
-    monkeypatch.setattr(folder, "plot_loss", lambda *_: None)
+    monkeypatch.setattr(trained_folder, "plot_loss", lambda *_: None)
 
 
 def contents(path):
@@ -189,8 +189,11 @@ def test_nothing_is_overwritten(model, dataset, tmp_path, no_plot):
 
 
 def test_two_runs_cannot_share_a_folder(model, dataset, tmp_path, monkeypatch):
-    monkeypatch.setattr(folder, "LOCK_WAIT_S", 0)
-    with folder.claimed(tmp_path / "out", {}), pytest.raises(UserError, match="Another run"):
+    monkeypatch.setattr(trained_folder, "LOCK_WAIT_S", 0)
+    with (
+        trained_folder.claimed(tmp_path / "out", {}),
+        pytest.raises(UserError, match="Another run"),
+    ):
         train(model, dataset, tmp_path / "out")
 
 

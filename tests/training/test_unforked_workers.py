@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sslbench.making.pool import START_METHOD
-from sslbench.training.folder import read_record
+from sslbench.build.workers import START_METHOD
+from sslbench.training.trained_folder import read_record
 
 
 def run(script, text, method):

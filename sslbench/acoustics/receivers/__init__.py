@@ -1,0 +1,1 @@
+"""What hears the sound: heads and arrays."""

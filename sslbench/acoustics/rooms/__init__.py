@@ -1,0 +1,1 @@
+"""Rooms, and the paths that sound takes in them."""

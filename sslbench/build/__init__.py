@@ -1,0 +1,1 @@
+"""From a plan to a folder of shards, the cache or an endless stream."""

@@ -1,0 +1,127 @@
+"""The output folder: whether it may be written to, and what finishes it.
+
+Nothing here takes a lock, since shared file systems often have none. An empty marker file, whose
+name says what is being made, claims the folder in one atomic step.
+"""
+
+import re
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from sslbench.core import files, outputs, seeds
+from sslbench.core.errors import UserError
+from sslbench.dataset.manifest import MANIFEST_FILE, RECEIVER_FILE, SPLITS, Description, Manifest
+from sslbench.dataset.reader import read_manifest, stored_responses
+from sslbench.dataset.shards import Damaged
+
+_MARKER = re.compile(r"\.sslbench-(?P<identity>[0-9a-f]{16})-(?P<shard_clips>[1-9][0-9]*)")
+_RECIPE_FILE = "recipe.toml"  # `import` writes it into the folder first
+
+
+def identity(description: Description, fingerprint: str) -> str:
+    """What tells one dataset from another. The recipe's paths may differ between machines."""
+    meaning = description.model_dump_json(include=set(Description.model_fields) - {"recipe"})
+    return f"{seeds.key(fingerprint, meaning):016x}"
+
+
+def shard_bytes(folder: Path) -> int:
+    """The size of the shards that are in `folder` already."""
+    return sum(path.stat().st_size for path in _in_splits(folder, "[0-9]*.h5"))
+
+
+def _in_splits(folder: Path, pattern: str) -> Iterable[Path]:
+    return (path for split in SPLITS for path in (folder / split).glob(pattern) if path.is_file())
+
+
+def _markers(folder: Path) -> list[re.Match[str]]:
+    return [match for path in folder.glob("*") if (match := _MARKER.fullmatch(path.name))]
+
+
+def _occupied(folder: Path, what: str) -> UserError:
+    return UserError(
+        f"{folder} already holds {what}, and was left as it is. Choose another folder with -o, "
+        "or delete this one."
+    )
+
+
+def _holder(folder: Path) -> tuple[str, int] | None:
+    """The identity and shard size of the dataset in `folder`; None if it is free."""
+    names = outputs.contents(folder)  # first, as another run may claim the folder at any time
+    if markers := _markers(folder):
+        return markers[0]["identity"], int(markers[0]["shard_clips"])
+    if MANIFEST_FILE in names:  # a copy that left out hidden files
+        with suppress(UserError):
+            manifest = read_manifest(folder)
+            largest = max(split.shards[0].clips for split in manifest.splits.values())
+            return identity(manifest, manifest.fingerprint), largest
+    outputs.refuse_others(folder, "dataset", [name for name in names if name != _RECIPE_FILE])
+    return None
+
+
+def shard_size(folder: Path, wanted: str, asked: int | None) -> int | None:
+    """The shard size to go on with. Refuses a folder that holds anything but dataset `wanted`."""
+    if (holder := _holder(folder)) is None:
+        return asked
+    if holder[0] != wanted:
+        raise _occupied(folder, "a different dataset (its recipe, sounds or seed differ)")
+    if asked not in (None, holder[1]):
+        raise UserError(
+            f"{folder} holds this dataset in shards of {holder[1]} clips, not {asked}. Leave out "
+            "--shard-clips, or choose another folder with -o."
+        )
+    return holder[1]
+
+
+def claim(folder: Path, wanted: str, shard_clips: int) -> None:
+    """Mark the folder as this dataset's. Of two different runs that start at once, one stops."""
+    folder.mkdir(parents=True, exist_ok=True)
+    marker = folder / f".sslbench-{wanted}-{shard_clips}"
+    with suppress(FileExistsError):
+        marker.touch(exist_ok=False)
+        if len(_markers(folder)) > 1:
+            marker.unlink()
+            raise _occupied(folder, "a different dataset, which another run has just begun")
+
+
+def release(folder: Path) -> None:
+    """After a failure, free a folder that no shard has reached, so that a mended recipe can."""
+    with suppress(OSError):
+        if not (folder / MANIFEST_FILE).exists():
+            for split in SPLITS:
+                with suppress(FileNotFoundError):
+                    (folder / split).rmdir()
+            for marker in _markers(folder):
+                (folder / marker[0]).unlink()
+
+
+def finish(folder: Path, manifest: Manifest, responses: np.ndarray) -> None:
+    """Write the receiver and, last, the manifest, unless they are there as they should be."""
+    text, path = manifest.model_dump_json(indent=1) + "\n", folder / MANIFEST_FILE
+
+    def has_receiver() -> bool:
+        with suppress(Damaged):
+            stored_responses(folder, manifest.channels, manifest.receiver_checksum)
+            return True
+        return False
+
+    def has_manifest() -> bool:
+        return path.is_file() and path.read_bytes() == text.encode()
+
+    try:
+        if not has_receiver():
+            with files.replacing(folder / RECEIVER_FILE) as partial, partial.open("wb") as file:
+                np.save(file, responses, allow_pickle=False)
+        if not has_manifest():
+            files.write_text(path, text)
+    except FileNotFoundError:
+        if not path.is_file():
+            raise  # otherwise another run finished first, and swept our partial file away
+    # No run needs a partial file any more: one that still lives will find its shard finished.
+    pattern = f".*{files.PARTIAL_SUFFIX}"
+    for partial in [*folder.glob(pattern), *_in_splits(folder, pattern)]:
+        if not partial.name.startswith(f".{_RECIPE_FILE}."):
+            with suppress(OSError):
+                partial.unlink()

@@ -1,0 +1,1 @@
+"""Conventions and plumbing that every part shares."""

@@ -1,0 +1,54 @@
+"""Splitting groups (speakers, rooms, heads) so that none is in two splits."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from sslbench.core import seeds
+from sslbench.core.errors import UserError
+
+SHARES = {"train": 7, "val": 1, "test": 2}
+
+_FEWEST_WITH_SPARE = 5  # groups; of fewer, one left unused would cost too much
+
+
+def partition(
+    groups: Sequence[str],
+    splits: Iterable[str],
+    seed: int,
+    *,
+    taken: Mapping[str, str] | None = None,
+    what: str = "groups",
+    advice: str = "Add more, or remove a split, as with --set splits.val=none.",
+) -> dict[str, list[str]]:
+    """Each split's groups: 7:1:2 and at least one each, whatever the splits' sizes in clips.
+
+    The groups stand in an order that depends on `seed` and on each one's name alone. Test takes
+    the first, val the next and train the rest. A group that comes or goes moves the others by one
+    place at most, so none crosses val from train into test. Where there is no val, one group is
+    left unused in its place. Where there is no train, test does not grow into its share.
+
+    Parameters
+    ----------
+    taken
+        Groups that already belong to a split, and stay there.
+    what, advice
+        Words for the refusal when there are too few groups.
+    """
+    names = [name for name in reversed(SHARES) if name in splits]
+    taken = taken or {}
+    dealt = {name: [group for group in groups if taken.get(group) == name] for name in names}
+    free = sorted((g for g in groups if g not in taken), key=lambda g: seeds.key(seed, "split", g))
+    total = sum(SHARES[name] for name in {*names, "train"})
+    for place, name in enumerate(names):
+        later = names[place + 1 :]
+        due = max(1, round(len(groups) * SHARES[name] / total)) - len(dealt[name])
+        available = len(free) - sum(not dealt[other] for other in later)
+        count = max(0, min(due, available)) if later else len(free)
+        dealt[name], free = sorted(dealt[name] + free[:count]), free[count:]
+        if (name, later) == ("test", ["train"]) and len(groups) >= _FEWEST_WITH_SPARE:
+            free = free[1:] if len(free) > 1 else free
+    if not all(dealt.values()):
+        raise UserError(
+            f"Too few {what} to split: found {len(groups)}, and each of "
+            f"{', '.join(reversed(names))} needs one of its own. {advice}"
+        )
+    return dealt

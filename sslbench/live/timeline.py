@@ -1,0 +1,62 @@
+"""Direction over time, as arrays, a summary and a plot."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from sslbench.core import angles, tables
+from sslbench.core.files import replacing
+from sslbench.live.events import HEADERS, Event
+
+PLOT_SUFFIXES = (".png", ".svg", ".pdf")
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """What `locate` found. The arrays have one value a hop."""
+
+    name: str
+    model: str
+    duration_s: float
+    field_of_view: angles.FieldOfView
+    time_s: np.ndarray  # the middle of the hop
+    azimuth_deg: np.ndarray  # NaN in silence
+    confidence: np.ndarray  # NaN in silence, and if the model gives none
+    level_db: np.ndarray  # RMS against full scale; NaN in digital silence
+    events: tuple[Event, ...]
+
+    def summary(self) -> str:
+        """A table of the sounds."""
+        heading = tables.plain(f"{self.name}, {self.duration_s:.2f} s, by {self.model}")
+        if not self.events:
+            advice = ""
+            if np.isfinite(self.level_db).any():
+                advice = " If a faint source lies in the background, try --no-gate."
+            return f"{heading}: only silence, so no direction.{advice}"
+        count = f"{len(self.events):,} sound{'s' * (len(self.events) > 1)}"
+        table = tables.render(HEADERS, [event.cells() for event in self.events])
+        return f"{heading}: {count}\n\n{table}\n\nAzimuth is 0° ahead and positive to the left."
+
+    def plot(self, path: str | Path) -> None:
+        """Draw the direction and the level into a PNG, SVG or PDF file."""
+        from sslbench.reports.pages import COLOURS, figure, shortened
+
+        reach = 180 if self.field_of_view == "full" else 90
+        with figure(9, 4.8) as drawing:
+            top, bottom = drawing.subplots(2, sharex=True, height_ratios=(3, 1))
+            many = len(self.time_s) > 5000  # too many dots for a vector file
+            top.plot(self.time_s, self.azimuth_deg, ".", ms=4, label="Each hop", rasterized=many)
+            spans = [(event.azimuth_deg, event.start_s, event.end_s) for event in self.events]
+            levels, starts, ends = np.reshape(spans, (-1, 3)).T
+            top.hlines(
+                levels, starts, ends, COLOURS[1], lw=7, alpha=0.6, label="Each sound", zorder=1.9
+            )
+            top.set(ylim=(-1.06 * reach, 1.06 * reach), yticks=np.linspace(-reach, reach, 5))
+            top.set_ylabel("← right    Azimuth (°)    left →")
+            top.set_title(shortened([f"{self.name}, by {self.model}"], 70)[0], loc="left")
+            top.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=2, borderaxespad=0)
+            bottom.plot(self.time_s, self.level_db, color=COLOURS[-1], lw=0.8, rasterized=many)
+            bottom.set(xlim=(0, self.duration_s), xlabel="Time (s)", ylabel="Level (dBFS)")
+            with replacing(Path(path)) as partial:
+                drawing.savefig(partial, format=Path(path).suffix[1:].lower(), dpi=130)

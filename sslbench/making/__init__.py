@@ -1,1 +1,0 @@
-"""From a recipe to clips and shards."""

@@ -1,0 +1,1 @@
+"""What a model is told and must answer; loading one, and sliding it along audio."""

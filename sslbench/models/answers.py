@@ -1,0 +1,98 @@
+"""Checking what a model returns, and bringing it into one form."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sslbench.core.errors import UserError, suggest
+
+EXTRA_COLUMNS = ("distance_m", "confidence", "time_s")
+MAX_AZIMUTH_DEG = 1e9  # far larger numbers no longer say where on the circle they lie
+MAX_DIRECTIONS = 32  # in one answer; more are surely a classifier's scores
+
+Answers = dict[str, np.ndarray]
+
+
+def check_answers(
+    returned: Any, clips: int, name: str, *, several: bool = False, frames: int | None = None
+) -> Answers:
+    """Turn a model's return value into float64 arrays, or say what was expected.
+
+    Parameters
+    ----------
+    several : whether the model may give any number of directions for a clip, with NaN for none.
+    frames : how many frames a clip has, if the model answers by frame.
+
+    Returns
+    -------
+    By frame: ``frame_azimuth_deg`` (clip, frame, source). Otherwise ``azimuth_deg`` (clip,), which
+    is the first direction, ``sources_deg`` (clip, source), which is all of them, and any of
+    `EXTRA_COLUMNS` (clip,).
+    """
+    main = "azimuth_deg" if frames is None else "frame_azimuth_deg"
+    known = (main, *EXTRA_COLUMNS) if frames is None else (main,)
+    given = dict(returned) if isinstance(returned, Mapping) else {main: returned}
+    if main not in given or set(given) - set(known):
+        near = "".join(suggest(str(key), known) for key in given if key not in known)
+        others = f" and any of {', '.join(known[1:])}" if known[1:] else ""
+        raise UserError(
+            f"{name} returned a dict with the keys {list(given)}; expected {main}{others}.{near}"
+        )
+
+    directions = _numbers(given.pop(main), main, name)
+    lead = (clips,) if frames is None else (clips, frames)
+    found = directions.shape
+    if found == lead or (found == () and lead == (1,)):  # a squeezed batch of one clip
+        directions = directions.reshape(*lead, 1)
+    most = MAX_DIRECTIONS if several else 1
+    if directions.shape[:-1] != lead or directions.shape[-1] > most:
+        expected = f"{lead}: one azimuth in degrees a {'clip' if frames is None else 'frame'}"
+        if several:
+            expected += f", or ({', '.join(map(str, lead))}, sources) for up to {most} sources"
+        raise UserError(
+            f"{name} returned {main} of shape {found} for a batch of {clips} clips; "
+            f"expected {expected}. Audio is shaped (clip, channel, sample)."
+        )
+    if directions.shape[-1] == 0:
+        directions = np.full((*lead, 1), np.nan)
+    if (np.abs(directions) > MAX_AZIMUTH_DEG).any() or (not several and np.isnan(directions).any()):
+        raise UserError(
+            f"{name} returned NaN or a boundless number as an azimuth. Every clip needs an answer: "
+            "none is left out of a score. Look for a division by zero in quiet audio."
+        )
+    if frames is not None:
+        return {main: directions}
+
+    answers = {main: directions[:, 0], "sources_deg": directions}
+    for key, value in given.items():
+        column = _numbers(value, key, name)
+        if column.size != clips or column.squeeze().ndim > 1:
+            raise UserError(f"{name} returned {key} of shape {column.shape}; expected ({clips},).")
+        answers[key] = column.reshape(clips)
+    return answers
+
+
+def _numbers(value: Any, key: str, name: str) -> np.ndarray:
+    """A float64 copy, as a model may use its own array again."""
+    try:
+        array = np.asarray(_without_tensors(value))
+    except (TypeError, ValueError):
+        array = None
+    if array is None or array.dtype.kind not in "fiu":
+        raise UserError(
+            f"{name} returned {repr(value)[:80]} as {key}; expected real numbers, as many for "
+            "each clip, in a list, an array or a tensor."
+        )
+    return array.astype(np.float64)
+
+
+def _without_tensors(value: Any) -> Any:
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(value, torch.Tensor):
+        value = value.detach().cpu()
+        return (value.double() if value.is_floating_point() else value).numpy()
+    if torch is not None and isinstance(value, list | tuple):
+        return [_without_tensors(item) for item in value]
+    return value

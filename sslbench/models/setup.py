@@ -1,0 +1,117 @@
+"""What a model is told before it hears anything. It is never told a label or a clip's id."""
+
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from sslbench.core.angles import FieldOfView
+from sslbench.core.errors import UserError, suggest
+from sslbench.dataset.manifest import Description
+
+
+@dataclass(frozen=True, eq=False)
+class Receiver:
+    """What heard the audio."""
+
+    kind: Literal["head", "array"]
+    name: str
+    responses: np.ndarray = field(repr=False)  # free field, −179° to 180°: (360, channel, tap)
+    mics_m: Sequence[tuple[float, float, float]] | None = None  # for arrays
+    assumed: bool = False  # the real head is unknown, and `name` stands in for it
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """The argument of a model's ``load``."""
+
+    sample_rate: int
+    channels: int
+    receiver: Receiver
+    samples: int | None = None  # in each clip; None when the length is open, as in live use
+    field_of_view: FieldOfView = "full"
+    fold_axis_deg: float = 90.0
+    azimuths_deg: Sequence[float] | None = None  # the dataset's positions, where they are discrete
+    frame_s: float | None = None  # the spacing of frame labels, where there are any
+    frames: int | None = None  # in each clip, for a model that answers by frame
+    max_sources: int = 1
+    device: str = "cpu"
+    options: Mapping[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)  # a model appends what its result should say
+    folder: Path = Path()  # the model's own; `load_model` sets it
+    asked_for: set[Path] = field(default_factory=set, repr=False)  # what `path` has given out
+
+    @classmethod
+    def of(cls, description: Description, responses: np.ndarray, **others: Any) -> Self:
+        """The setup for a dataset's clips. `others` are further fields."""
+        receiver = Receiver(responses=responses, **description.receiver.model_dump())
+        shared = {"sample_rate", "channels", "samples", "field_of_view", "fold_axis_deg"}
+        told = description.model_dump(include=shared | {"azimuths_deg", "frame_s"})
+        return cls(receiver=receiver, **told | others)
+
+    @property
+    def several(self) -> bool:
+        """Whether an answer may be any number of directions, with NaN for none."""
+        return self.max_sources > 1 or self.frame_s is not None
+
+    def steering_responses(self) -> np.ndarray:
+        """`receiver.responses`, for a model that relies on them; a guessed head is noted."""
+        if self.channels < 2:
+            raise UserError("This model compares channels, and needs two or more; found one.")
+        note = (
+            f"The real receiver is unknown, so the model was steered by {self.receiver.name} in "
+            "its place. Errors grow towards the sides if the two differ in size."
+        )
+        if self.receiver.assumed and note not in self.notes:
+            self.notes.append(note)
+        return self.receiver.responses
+
+    def path(self, name: str | Path) -> Path:
+        """A file or folder beside the model. The result records its hash."""
+        path = self.folder / name
+        if not path.exists():
+            near = suggest(str(name), (other.name for other in self.folder.iterdir()))
+            raise UserError(f"The model asks for {path}, which does not exist.{near}")
+        self.asked_for.add(path)
+        return path
+
+
+class Options(Mapping[str, Any]):
+    """The user's options for a model. It knows which were read, so that a typo is not lost."""
+
+    def __init__(self, given: Mapping[str, Any]) -> None:
+        self.given = dict(given)
+        self.unread = set(given)
+
+    def __getitem__(self, key: str) -> Any:
+        self.unread.discard(key)
+        return self.given[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.given)
+
+    def __len__(self) -> int:
+        return len(self.given)
+
+    def __repr__(self) -> str:
+        return repr(self.given)
+
+
+def parse_options(options: Sequence[str] | Mapping[str, Any]) -> dict[str, Any]:
+    """Read "KEY=VALUE" strings. A value is a TOML number, boolean or list, or else text."""
+    if isinstance(options, Mapping):
+        return dict(options)
+    parsed = {}
+    for option in options:
+        key, equals, text = (part.strip() for part in option.partition("="))
+        if not key or not equals:
+            raise UserError(f"--option {option!r}: expected KEY=VALUE, such as threshold=0.5.")
+        try:
+            value = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            value = text
+        parsed[key] = value if isinstance(value, int | float | str | list) else text
+    return parsed

@@ -1,0 +1,1 @@
+"""From a recipe to scenes, and from a scene to a clip."""

@@ -1,0 +1,128 @@
+"""What sets real sounds, heads and microphones apart from simulated ones, drawn for each clip."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import scipy.fft
+
+from sslbench.acoustics.filters import convolve, fast_size
+from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.acoustics.response import direct_paths
+from sslbench.core import seeds
+
+_FILTER_S = 0.008
+_KNOTS = 32  # of a random spectrum; they reach past any sample rate
+_KNOT_HZ = 500 * (2 ** (np.arange(_KNOTS) / 3) - 1)  # a third of an octave apart at the top
+_HEAD_HZ = 2000.0  # heads are much alike at wavelengths longer than they are wide
+_LOW_PASS_ORDER = 24
+
+
+class Augmentation(NamedTuple):
+    """One clip's values of the recipe's `[variety]` table."""
+
+    colour_db: float
+    head_db: float
+    head_delay_s: float
+    ear_gain_db: float
+    ear_delay_s: float
+    ear_colour_db: float
+    low_pass_hz: float
+    sensor_snr_db: float
+    clipping_db: float
+
+
+def coloured(sound: np.ndarray, variation: Augmentation, key: int, sample_rate: int) -> np.ndarray:
+    """A dry sound (sample,) through a random smooth filter."""
+    if not variation.colour_db:
+        return sound
+    spectrum = _minimum_phase(variation.colour_db * _curves(key, 1), sample_rate)
+    return convolve(sound, np.fft.irfft(spectrum), 0, len(sound))[0]
+
+
+def reshape_head(
+    response: np.ndarray,
+    receiver: Receiver,
+    source_m: np.ndarray,
+    variation: Augmentation,
+    key: int,
+) -> None:
+    """Change the direct sound in `response` (channel, tap) to what another head might hear.
+
+    `source_m` is in the head's frame. Reflections stay as they are: they come from all round, so
+    that what one direction gains another loses.
+    """
+    if not (variation.head_db or variation.head_delay_s):
+        return
+    rate, sides = receiver.sample_rate, receiver.sides[:, None]
+    leftward = source_m[1] / np.linalg.norm(source_m)
+    curves = _curves(key, receiver.channels + 1)
+    # Ears differ little in the median plane, and the one in the head's shadow differs most.
+    own = 0.4 + np.maximum(-2 * sides * leftward, 0)
+    gains_db = variation.head_db * _KNOT_HZ / (_KNOT_HZ + _HEAD_HZ) * (curves[0] + own * curves[1:])
+    spectra = _minimum_phase(gains_db, rate)
+    spectra *= _advance(sides * leftward * variation.head_delay_s, rate)
+    (start,), (direct,) = direct_paths(receiver, source_m[None])
+    place = response[:, start : start + direct.shape[1]]
+    place += _filtered(direct, spectra - 1)[:, : place.shape[1]]
+
+
+class Microphones:
+    """One clip's imperfect microphones. Audio is shaped (channel, sample) throughout."""
+
+    def __init__(self, variation: Augmentation, receiver: Receiver, key: int) -> None:
+        self.variation, self.key = variation, key
+        rate, sides = receiver.sample_rate, receiver.sides[:, None]
+        gains_db = variation.ear_colour_db * _curves(key, receiver.channels)
+        gains_db = gains_db + variation.ear_gain_db * sides
+        low_pass = np.hypot(1, (_frequencies(rate) / variation.low_pass_hz) ** _LOW_PASS_ORDER)
+        delays = _advance(sides * variation.ear_delay_s, rate)
+        self._spectra = _minimum_phase(gains_db, rate) * delays / low_pass
+        self._ideal = bool((self._spectra == 1).all())
+
+    def filtered(self, audio: np.ndarray) -> np.ndarray:
+        """Audio through each microphone's response."""
+        return audio if self._ideal else _filtered(audio, self._spectra)
+
+    def hiss(self, shape: tuple[int, ...], power: float) -> np.ndarray:
+        """Their own white noise, `sensor_snr_db` below a sound whose filtered power is `power`."""
+        hiss = seeds.white(seeds.key(self.key, "hiss"), math.prod(shape)).reshape(shape)
+        power_gain = 1.0 if self._ideal else float(np.square(self.filtered(hiss)).mean())
+        return hiss * math.sqrt(power / power_gain / 10 ** (self.variation.sensor_snr_db / 10))
+
+    def limit(self, audio: np.ndarray) -> float:
+        """The magnitude at which they clip this filtered audio."""
+        return float(np.abs(audio).max()) / 10 ** (self.variation.clipping_db / 20)
+
+
+def _curves(key: int, count: int) -> np.ndarray:
+    """Random values (curve, knot) with a standard deviation of one."""
+    return seeds.white(key, count * _KNOTS).reshape(count, _KNOTS)
+
+
+def _frequencies(sample_rate: int) -> np.ndarray:
+    return np.fft.rfftfreq(fast_size(round(2 * _FILTER_S * sample_rate)), 1 / sample_rate)
+
+
+def _minimum_phase(gains_db: np.ndarray, sample_rate: int) -> np.ndarray:
+    """The spectra (filter, bin) with least delay that have these gains (filter, knot)."""
+    frequency = _frequencies(sample_rate)
+    nepers = [np.interp(frequency, _KNOT_HZ, row) for row in gains_db * (math.log(10) / 20)]
+    cepstra = np.fft.irfft(nepers)
+    half = cepstra.shape[1] // 2
+    cepstra[:, 1:half] *= 2
+    cepstra[:, half + 1 :] = 0
+    return np.exp(np.fft.rfft(cepstra))
+
+
+def _advance(seconds: np.ndarray, sample_rate: int) -> np.ndarray:
+    return np.exp(2j * np.pi * seconds * _frequencies(sample_rate))
+
+
+def _filtered(audio: np.ndarray, spectra: np.ndarray) -> np.ndarray:
+    """Each channel through its own filter, which may begin before time zero."""
+    taps = np.fft.irfft(spectra).astype(np.float32)
+    half, samples = taps.shape[1] // 2, audio.shape[1]
+    size = fast_size(max(samples, half) + half)
+    product = scipy.fft.rfft(audio, size) * scipy.fft.rfft(np.roll(taps, half, axis=1), size)
+    return scipy.fft.irfft(product, size)[:, half : half + samples]

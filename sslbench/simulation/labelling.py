@@ -1,0 +1,64 @@
+"""The labels that describe a simulated scene."""
+
+from typing import Any
+
+import numpy as np
+
+from sslbench.acoustics.decay import t30
+from sslbench.acoustics.rooms.shoebox import Room
+from sslbench.core import angles
+from sslbench.recipe.schema import Recipe
+from sslbench.simulation.render import Rendered
+from sslbench.simulation.scene import MeasuredResponse, Scene
+from sslbench.sounds.activity import active_frames, frame_length
+
+_RT60_TOLERANCE = 0.05
+_ACTIVE_SHARE = 0.15  # of a frame, in which a source must sound to count as active
+
+
+def planned(recipe: Recipe, scene: Scene) -> dict[str, Any]:
+    """The first source's place in the middle of the clip, the room's geometry and the SNR."""
+    path, room, pose = scene.emitters[0].path, scene.room, scene.pose
+    labels: dict[str, Any] = {"azimuth_deg": path.azimuth_deg}
+    if recipe.noise:
+        labels["snr_db"] = scene.snr_db
+    if isinstance(room, MeasuredResponse):
+        return labels | {"distance_m": room.distance_m, "rt60_s": room.rt60_s}
+    labels |= {"elevation_deg": path.elevation_deg, "distance_m": path.distance_m}
+    if room is None:
+        return labels
+    return labels | {
+        "room_size_m": np.array([*room.size_m, 0.0][:3]),
+        "head_position_m": pose.position_m,
+        "head_yaw_deg": pose.yaw_deg,
+        "source_position_m": pose.position_m + path.at(0.0) @ pose.rotation,
+    }
+
+
+def heard(recipe: Recipe, scene: Scene, rendered: Rendered) -> dict[str, Any]:
+    """The labels that are measured on the audio: SNR, RT60, and who is active in which frame."""
+    labels: dict[str, Any] = {"snr_db": rendered.snr_db} if recipe.noise else {}
+    room = scene.room
+    if isinstance(room, Room) and (room.max_order is None or room.rt60_s is not None):
+        labels["rt60_s"] = measured = float(
+            np.nan_to_num(t30(rendered.response, recipe.sample_rate))
+        )
+        if room.rt60_s is not None:
+            labels["rt60_asked_s"] = room.rt60_s
+            if not room.exact and abs(measured / room.rt60_s - 1) <= _RT60_TOLERANCE:
+                labels["rt60_s"] = room.rt60_s
+    return labels | _frames(recipe, scene, rendered.dry) if recipe.frames else labels
+
+
+def _frames(recipe: Recipe, scene: Scene, dry: list[np.ndarray]) -> dict[str, np.ndarray]:
+    shape, rate = (recipe.frames, max(recipe.source.count)), recipe.sample_rate
+    azimuth_deg, active = np.full(shape, np.nan), np.zeros(shape, bool)
+    edges = np.arange(recipe.frames + 1) * recipe.frame_s * rate
+    edges = np.minimum(np.rint(edges).astype(int), scene.samples)
+    time_s = ((edges[:-1] + edges[1:]) - scene.samples) / 2 / rate
+    for slot, (emitter, sound) in enumerate(zip(scene.emitters, dry, strict=False)):
+        heading = angles.azimuth_of(emitter.path.at(time_s))
+        azimuth_deg[:, slot] = angles.wrap(np.round(heading - scene.turn_deg_s * time_s, 9))
+        sounding = active_frames(sound, rate).repeat(frame_length(rate))[: edges[-1]]
+        active[:, slot] = np.add.reduceat(sounding, edges[:-1]) > _ACTIVE_SHARE * np.diff(edges)
+    return {"frame_azimuth_deg": azimuth_deg, "frame_active": active}

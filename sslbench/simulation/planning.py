@@ -1,0 +1,111 @@
+"""From a recipe to its plan."""
+
+from collections.abc import Callable
+from itertools import combinations
+from typing import TypeVar
+
+import numpy as np
+
+from sslbench.core import angles
+from sslbench.core.errors import UserError
+from sslbench.dataset.manifest import Credit, Description
+from sslbench.dataset.overlap import find_overlap, first_names
+from sslbench.dataset.plan import Plan
+from sslbench.recipe.checks import is_frontal
+from sslbench.recipe.fields import Range
+from sslbench.recipe.loading import AnyRecipe, in_folder
+from sslbench.recipe.schema import Recipe
+from sslbench.simulation.leaving_out import LeftOut, read_leave_out
+from sslbench.simulation.measured_sets import MeasuredRoomSet, gather_measured
+from sslbench.simulation.plan import Simulation
+from sslbench.simulation.receiver_sets import ReceiverSet, gather_receivers
+from sslbench.simulation.room_sets import RoomSet, gather_rooms
+from sslbench.simulation.sound_sets import gather_sounds
+
+T = TypeVar("T")
+
+
+def make_plan(recipe: AnyRecipe) -> Plan:
+    """Find and check all that a recipe needs, and deal its sounds, heads and rooms into splits."""
+    if not isinstance(recipe, Recipe):
+        from sslbench.build.importing import plan_recordings
+
+        return plan_recordings(recipe)
+    as_given = recipe
+    if recipe.download:
+        from sslbench.corpora.download import fetch
+
+        recipe = in_folder(recipe, fetch(recipe.download, recipe.credits))
+    left_out, problems = read_leave_out(recipe.leave_out), []
+
+    def attempt(gather: Callable[..., T], *more: object) -> T | None:
+        try:
+            return gather(recipe, *more, left_out)
+        except UserError as error:
+            problems.append(str(error))
+            return None
+
+    sounds, receivers = attempt(gather_sounds), attempt(gather_receivers)
+    rooms = attempt(gather_rooms, recipe.room) if recipe.room else None
+    measured = None
+    if recipe.measured_rooms and receivers:
+        measured = attempt(gather_measured, receivers.channels)
+    if problems or sounds is None or receivers is None:
+        raise UserError("\n".join(problems))
+    description = _describe(as_given, receivers, rooms, measured)
+    plan = Simulation(recipe, description, sounds, receivers, rooms, measured)
+    _check_members(plan, left_out)
+    return plan
+
+
+def _check_members(plan: Simulation, left_out: LeftOut) -> None:
+    """Make sure that `held_out` and `leave_out` are true of what the scenes are drawn from."""
+    members = {split: plan.members(split) for split in plan.sizes}
+    for first, second in combinations(members, 2):
+        if found := find_overlap(members[first], members[second], plan.description.held_out):
+            raise UserError(
+                f"{first} and {second} would share {first_names(found.names)}, as "
+                f"{first_names([member.name for member in found.trained])}. Remove one of each."
+            )
+    training = members.get("train", []) + members.get("val", [])
+    if kept := [member.name for member in training if left_out.covers(member)]:
+        raise UserError(f"leave_out cannot take {first_names(kept)} out. Change the seed instead.")
+    left_out.refuse_unknown()
+
+
+def _describe(
+    recipe: Recipe, receivers: ReceiverSet, rooms: RoomSet | None, measured: MeasuredRoomSet | None
+) -> Description:
+    azimuths: np.ndarray | None = None
+    if measured:
+        azimuths = np.concatenate([measured.azimuths_deg(split) for split in measured.positions])
+    elif not (recipe.moves or isinstance(recipe.source.azimuth_deg, Range)):
+        azimuths = np.atleast_1d(angles.wrap(recipe.source.azimuth_deg))
+    frontal = is_frontal(recipe.source) if azimuths is None else angles.is_frontal(azimuths)
+    if recipe.field_of_view == "front" and not frontal:
+        raise UserError(
+            'field_of_view: found "front", but the measured rooms have sources behind. '
+            "Leave those out with source.azimuth_deg = { min = -90, max = 90 }."
+        )
+    frontal = frontal and not recipe.moves
+    axis_deg = receivers.mirror_axis_deg()
+    folded = axis_deg is not None and (bool(recipe.receiver.mics_m) or not frontal)
+    space = rooms or measured
+    held_out = {"sounds": True, "rooms": space and space.held_out, "heads": receivers.held_out}
+    return Description.model_validate(
+        {
+            "name": recipe.name,
+            "sample_rate": recipe.sample_rate,
+            "channels": receivers.channels,
+            "samples": recipe.samples,
+            "field_of_view": recipe.field_of_view
+            or ("lateral" if folded else "front" if frontal else "full"),
+            "fold_axis_deg": axis_deg or 90.0,
+            "azimuths_deg": None if azimuths is None else np.unique(azimuths).tolist(),
+            "frame_s": recipe.frame_s if recipe.frames else None,
+            "receiver": receivers.info(),
+            "held_out": [what for what, held in held_out.items() if held],
+            "credits": [Credit(**c.model_dump()) for c in recipe.credits] + receivers.credits(),
+            "recipe": recipe.model_dump(mode="json", exclude_none=True),
+        }
+    )

@@ -1,0 +1,105 @@
+"""Turning a recipe's quantities into values, as a function of a clip's index alone."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from sslbench.core import seeds
+from sslbench.recipe.fields import Range, as_list
+
+_LONGEST_PERIOD = 2**40
+
+
+def shuffled_cycle(key: int, index: np.ndarray, size: int) -> np.ndarray:
+    """A value below `size` for each index: every run of `size` indices has all, in a new order."""
+    if size == 1:
+        return np.zeros_like(index)
+    runs, run = np.unique(index // size, return_inverse=True)
+    salts = seeds.keys(key, runs)[:, None] >> 2
+    orders = np.argsort(seeds.keys(key, salts + np.arange(size)), axis=1, kind="stable")
+    return orders[run, index % size]
+
+
+def crossed(key: int, index: np.ndarray, factors: Mapping[str, int]) -> dict[str, np.ndarray]:
+    """For each index, a level of each factor, given their numbers of levels.
+
+    The first n indices use each factor's levels equally often for any n: within one for the first
+    two factors, within a few for the rest. Every combination comes once before any comes again.
+    """
+    levels, period, placed = {}, 1, 0
+    for name, size in factors.items():
+        within, lap = index % period, index // period % size
+        start = lap * period
+        # Stepping on by one whenever the pattern would repeat visits every combination.
+        shift = start + start // math.lcm(period, size)
+        if placed >= 2 and size > 1:  # and the shuffle keeps short splits out of step
+            whole = within < period - period % size
+            within = np.where(whole, shuffled_cycle(seeds.key(key, name), within, size), within)
+        order = seeds.permutation(seeds.key(key, name, "order"), size)
+        levels[name] = order[(within + shift) % size]
+        placed += size > 1
+        if period * size <= _LONGEST_PERIOD:
+            period *= size
+    return levels
+
+
+def spread(quantity: float | list[float] | Range, uniform: np.ndarray) -> np.ndarray:
+    """The values of a quantity at numbers in [0, 1)."""
+    if isinstance(quantity, list):
+        return np.array(quantity)[(uniform * len(quantity)).astype(np.int64)]
+    if not isinstance(quantity, Range):
+        return np.full(uniform.shape, float(quantity))
+    if quantity.step is None:
+        return quantity.min + (quantity.max - quantity.min) * uniform
+    count = count_values(quantity)
+    return np.round(quantity.min + quantity.step * np.floor(uniform * count), 9)
+
+
+def count_values(quantity: float | list[float] | Range) -> float:
+    """How many values a quantity can take: infinitely many for a range without steps."""
+    if not isinstance(quantity, Range):
+        return len(as_list(quantity))
+    if quantity.step is None:
+        return 1 if quantity.min == quantity.max else math.inf
+    return math.floor((quantity.max - quantity.min) / quantity.step + 1e-9) + 1
+
+
+def all_values(quantity: float | list[float] | Range) -> list[float]:
+    """The values of a quantity that has finitely many."""
+    count = count_values(quantity)
+    return spread(quantity, (np.arange(count) + 0.5) / count).tolist()
+
+
+class Sampler:
+    """The random choices for some clips of one split.
+
+    Parameters
+    ----------
+    factors
+        Everything that may be a list, by name, in the order in which it is crossed.
+    """
+
+    def __init__(
+        self, seed: int, split: str, index: np.ndarray, factors: Mapping[str, object]
+    ) -> None:
+        self.seed, self.split, self.index, self._factors = seed, split, index, factors
+        sizes = {name: len(f) for name, f in factors.items() if isinstance(f, list)}
+        self.levels = crossed(self.key("lists"), index, sizes)
+
+    def key(self, *names: str | int) -> int:
+        return seeds.key(self.seed, self.split, *names)
+
+    def value(
+        self, name: str, uniform: np.ndarray | None = None, rows: np.ndarray | slice = slice(None)
+    ) -> np.ndarray:
+        """A factor's value in each of `rows`, or NaN if it is no quantity.
+
+        A range takes the numbers in `uniform`, or else numbers of its own.
+        """
+        factor, index = self._factors[name], self.index[rows]
+        if isinstance(factor, list):
+            return np.array(factor)[self.levels[name][rows]]
+        if not isinstance(factor, Range):
+            return np.full(len(index), factor if isinstance(factor, float) else np.nan)
+        return spread(factor, seeds.uniforms(self.key(name), index) if uniform is None else uniform)
