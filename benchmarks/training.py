@@ -7,7 +7,7 @@ import torch
 from tabulate import tabulate
 from torch import nn
 
-from sslbench.training.hardware import autocast, has_bfloat16, prepared
+from sslbench.training.hardware import autocast, has_bfloat16, memory_kept
 from sslbench.training.networks import CONVOLUTIONS, Cnn, squared_distance
 
 BATCH, SAMPLES, STEPS = 8, 48_000, 6
@@ -41,7 +41,7 @@ def clips_per_s(network: nn.Module, bfloat16: bool, fused: bool) -> float:
 def main() -> None:
     cpu, cnn = torch.device("cpu"), Cnn(2, SAMPLES, 2)
     rates = {"plain Conv1d, float32": clips_per_s(plain(cnn), bfloat16=False, fused=False)}
-    with prepared(cpu, seed=0):
+    with memory_kept():
         rates["plain Conv1d, float32, memory kept"] = clips_per_s(plain(cnn), False, False)
         rates["cnn, float32"] = clips_per_s(cnn, bfloat16=False, fused=True)
         if has_bfloat16(cpu):

@@ -53,8 +53,7 @@ def prepared(device: torch.device, seed: int) -> Iterator[None]:
     torch.manual_seed(seed)
     torch.backends.cudnn.benchmark = True
     try:
-        with _memory_kept() if device.type == "cpu" else nullcontext():
-            yield
+        yield
     finally:
         set_random_state(state, device)
         torch.backends.cudnn.benchmark = tuned
@@ -62,11 +61,13 @@ def prepared(device: torch.device, seed: int) -> Iterator[None]:
 
 
 @contextmanager
-def _memory_kept() -> Iterator[None]:
+def memory_kept() -> Iterator[None]:
     """Have glibc keep large blocks for the next step.
 
     It otherwise returns each to the system at once, and the CNN spends about half its time on
-    having fresh pages cleared.
+    having fresh pages cleared. This retunes the whole process's allocator, and glibc cannot be
+    asked how it was tuned before, so only the command line may use it: ``with memory_kept():``
+    round `train` and `reproduce`.
     """
     if platform.libc_ver()[0] != "glibc":
         yield

@@ -43,9 +43,9 @@ def test_the_streams_example(method, recipe, tmp_path):
 def test_train_needs_no_guard(method, ours, recipe, tmp_path):
     script = f"""
 import sslbench
-from sslbench.making import pool
+from sslbench.build import workers
 
-pool.START_METHOD = {ours!r}
+workers.START_METHOD = {ours!r}
 print("once")
 small = dict(options=["width=0.01"], steps=2, workers=1)
 sslbench.train("dense", {str(recipe)!r}, {str(tmp_path / "out")!r}, **small)
