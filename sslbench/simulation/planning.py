@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import combinations
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -31,12 +32,22 @@ def make_plan(recipe: AnyRecipe) -> Plan:
         from sslbench.build.importing import plan_recordings
 
         return plan_recordings(recipe)
-    as_given = recipe
+    folder = None
     if recipe.download:
         from sslbench.corpora.download import fetch
 
-        recipe = in_folder(recipe, fetch(recipe.download, recipe.credits))
-    left_out, problems = read_leave_out(recipe.leave_out), []
+        folder = fetch(recipe.download, recipe.credits)
+    return plan_simulation(recipe, read_leave_out(recipe.leave_out), folder)
+
+
+def plan_simulation(recipe: Recipe, left_out: LeftOut, folder: Path | None = None) -> Simulation:
+    """Find and check all that a recipe needs, and split its sounds, heads and rooms.
+
+    `folder` holds the files of the recipe's `[download]`, if it has one.
+    """
+    as_given, problems = recipe, []
+    if folder:
+        recipe = in_folder(recipe, folder)
 
     def attempt(gather: Callable[..., T], *more: object) -> T | None:
         try:
