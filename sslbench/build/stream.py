@@ -1,18 +1,24 @@
-"""A recipe as an endless torch dataset."""
+"""From plans to torch: the endless stream, batches of chosen clips, and workers to render them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
-from torch.utils.data import IterableDataset, get_worker_info
+from threadpoolctl import threadpool_limits
+from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
+from sslbench.build import workers as processes
 from sslbench.build.making import Overrides, plan_of
 from sslbench.core import seeds
-from sslbench.core.errors import refuse
+from sslbench.core.errors import UserError, refuse
 from sslbench.dataset.plan import Clip, Plan
 
+T = TypeVar("T")
+
+PREFETCH = 2  # how many steps each worker of `in_workers` has under way
 _BLOCK = 256  # clips planned at once; every worker of every rank takes blocks in turn
 # A seed chooses where to begin among the plan's indices, and each epoch has a stretch of its own.
 # Together they stay below 2**60.
@@ -134,3 +140,65 @@ def stream(
         rank=rank,
         world_size=world_size,
     )
+
+
+def render_batch(
+    plan: Plan, split: str, indices: np.ndarray, out: np.ndarray | None = None
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The audio, float32 (clip, channel, sample), and the label columns of the clips at `indices`.
+
+    The audio is put into `out` if that is given. An endless plan has clips past its split's end.
+    """
+    if out is None:
+        shape = (len(indices), plan.description.channels, plan.description.samples)
+        out = np.empty(shape, np.float32)
+    runs = np.split(indices, np.flatnonzero(np.diff(indices) != 1) + 1)  # each is planned at once
+    clips = (clip for run in runs for clip in plan.clips(split, int(run[0]), int(run[-1]) + 1))
+    rows = []
+    for place, clip in zip(out, clips, strict=True):
+        place[:] = clip.audio
+        rows.append(clip.labels)
+    return out, {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def in_workers(fetch: Callable[[int], T], steps: Iterable[int], workers: int) -> Iterator[T]:
+    """`fetch(step)` for each step in order, from `workers` processes of one thread; 0 for none.
+
+    `fetch` must pickle. The user's script needs no guard, and torch's random state is untouched.
+    """
+    loader = DataLoader(
+        _Steps(fetch),
+        batch_size=None,
+        sampler=steps,
+        num_workers=workers,
+        prefetch_factor=PREFETCH if workers else None,
+        collate_fn=_unchanged,
+        worker_init_fn=_one_thread,
+        generator=torch.Generator(),
+        multiprocessing_context=processes.START_METHOD if workers else None,
+    )
+    with processes.main_hidden():
+        results = iter(loader)  # starts the workers
+    for result in results:
+        if isinstance(result, UserError):
+            raise result
+        yield result
+
+
+class _Steps(Dataset):
+    def __init__(self, fetch: Callable[[int], Any]) -> None:
+        self.fetch = fetch
+
+    def __getitem__(self, step: int) -> Any:
+        try:
+            return self.fetch(step)
+        except UserError as error:  # raised in a worker, it would arrive inside a traceback
+            return error
+
+
+def _unchanged(item: Any) -> Any:
+    return item
+
+
+def _one_thread(worker: int) -> None:
+    threadpool_limits(1)
