@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
+from sslbench.acoustics.receivers.info import ReceiverInfo as ReceiverInfo
 from sslbench.core.angles import FieldOfView
+from sslbench.core.credit import Credit as Credit
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
@@ -16,23 +18,6 @@ class Record(BaseModel):
     """A frozen record that is stored as JSON."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
-
-
-class Credit(Record):
-    """Who made some data that the clips were made from."""
-
-    what: str
-    who: str
-    licence: str
-
-
-class ReceiverInfo(Record):
-    """What heard the clips."""
-
-    kind: Literal["head", "array"]
-    name: str  # "kemar", "sphere", a SOFA file's name, or "open microphones"
-    mics_m: list[tuple[float, float, float]] | None = None  # for arrays
-    assumed: bool = False  # the real head is unknown, and `name` stands in for it
 
 
 class Description(Record):

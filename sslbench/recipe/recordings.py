@@ -4,8 +4,11 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from sslbench.acoustics.receivers.choosing import make_receiver
+from sslbench.acoustics.receivers.description import Receiver
 from sslbench.core import limits
 from sslbench.core.angles import FieldOfView
+from sslbench.core.credit import Credit
 from sslbench.recipe.fields import Head, Name, Number, RecipePath, Table, Whole
 from sslbench.recipe.leave_out import LeaveOut
 
@@ -44,6 +47,11 @@ class Recordings(LabelledFiles):
     test_only: bool = False
     skip_unusable: bool = False  # leave out, by name, the files that would stop the import
 
+    @property
+    def receiver(self) -> Receiver:
+        """What made the recordings; KEMAR is assumed where nothing is said."""
+        return make_receiver(self.head, mic_spacing_m=self.mic_spacing_m)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if (self.labels is None) == (self.pattern is None):
@@ -53,12 +61,7 @@ class Recordings(LabelledFiles):
         return self
 
 
-class Attribution(Table):
-    """Who made the recordings."""
-
-    what: str
-    who: str
-    licence: str
+Attribution = Credit
 
 
 class ImportRecipe(Table):
@@ -73,7 +76,7 @@ class ImportRecipe(Table):
     field_of_view: FieldOfView | None = None
     leave_out: LeaveOut | None = None
     recordings: Recordings
-    credits: list[Attribution] = Field(default_factory=list)
+    credits: list[Credit] = Field(default_factory=list)
 
 
 class MeasuredRoom(LabelledFiles):

@@ -6,6 +6,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from sslbench.acoustics.receivers.choosing import make_receiver
+from sslbench.acoustics.receivers.description import Receiver
+from sslbench.acoustics.receivers.measured import HEAD_RADIUS_M
 from sslbench.core import limits
 from sslbench.core.angles import FieldOfView
 from sslbench.core.errors import suggest
@@ -143,6 +146,33 @@ class ReceiverTable(Table):
     def heads(self) -> list[str]:
         """No heads for an open array, and KEMAR where nothing is said."""
         return [] if self.mics_m else self.head or ["kemar"]
+
+    def named(self, head: str | None) -> Receiver:
+        """The receiver with one of `heads`. An open array has none, and takes no notice of it."""
+        return make_receiver(
+            head,
+            mics_m=self.mics_m,
+            radius_m=self.radius_m,
+            mirrored=self.azimuth_positive == "right",
+            swapped=self.swap_channels,
+        )
+
+    @property
+    def first(self) -> Receiver:
+        """The array, or the first head."""
+        return self.named(self.heads[0] if self.heads else None)
+
+    @property
+    def channels(self) -> int:
+        """The channels, as far as the table tells: a head counts as two, and no file is read."""
+        return self.first.channels if self.first.is_open else 2
+
+    @property
+    def body_radius_m(self) -> float:
+        """How far round each of ``first.points_m`` sources must keep away, whichever head hears."""
+        if self.first.is_open:
+            return 0.0
+        return self.radius_m or HEAD_RADIUS_M
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
