@@ -9,13 +9,15 @@ from typing import Any
 from filelock import FileLock
 
 from sslbench.build import claims
-from sslbench.build.making import Overrides, build, plan_of, split_fingerprints, stored_bytes
+from sslbench.build.making import build, split_fingerprints, stored_bytes
+from sslbench.build.planning import plan_of
 from sslbench.core import files
 from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import MANIFEST_FILE
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import open_dataset, read_manifest
 from sslbench.dataset.space import check_space
+from sslbench.recipe.loading import Overrides
 
 log = logging.getLogger(__name__)
 

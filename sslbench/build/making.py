@@ -4,7 +4,7 @@ import logging
 import re
 import sys
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from sslbench import __version__
 from sslbench.build import claims
 from sslbench.build.cluster import run_on_dask
 from sslbench.build.jobs import Job, Outcome, stored
+from sslbench.build.planning import plan_of
 from sslbench.build.workers import run_locally, usable_cores
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.files import expand_home
@@ -25,10 +26,9 @@ from sslbench.dataset.manifest import FORMAT_VERSION, SPLITS, Manifest, Shard, S
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.shards import checksum, clip_bytes
 from sslbench.dataset.space import check_space
+from sslbench.recipe.loading import Overrides
 
 log = logging.getLogger(__name__)
-
-Overrides = Sequence[str] | Mapping[str, Any]
 
 # Small enough that a small dataset keeps all cores busy, and that an interruption loses little.
 _SHARD_BYTES = 32_000_000
@@ -39,14 +39,6 @@ _NO_SPACE = (
     "Choose another folder with -o, ask for fewer or shorter clips, or train on "
     "sslbench.stream(), which stores nothing."
 )
-
-
-def plan_of(recipe: Any, overrides: Overrides = ()) -> Plan:
-    """Load and plan a recipe: a built-in name, a TOML file, a loaded recipe or None."""
-    from sslbench.recipe.loading import load_recipe
-    from sslbench.simulation.planning import make_plan
-
-    return make_plan(load_recipe(recipe, overrides))
 
 
 def make_dataset(

@@ -4,10 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter, ValidationError
 
+from sslbench.build.planning import make_plan
 from sslbench.core.errors import UserError
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import StoredSplit
+from sslbench.recipe.loading import AnyRecipe
 
 
 def plan_again(
@@ -17,11 +20,6 @@ def plan_again(
 
     A record may come from anyone, so it never starts a download.
     """
-    from pydantic import TypeAdapter, ValidationError
-
-    from sslbench.recipe.loading import AnyRecipe
-    from sslbench.simulation.planning import make_plan
-
     if recipe.get("download"):
         return None, False
     try:

@@ -11,10 +11,11 @@ from threadpoolctl import threadpool_limits
 from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
 
 from sslbench.build import workers as processes
-from sslbench.build.making import Overrides, plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
 from sslbench.dataset.plan import Clip, Plan
+from sslbench.recipe.loading import Overrides
 
 T = TypeVar("T")
 
