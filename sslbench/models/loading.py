@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, replace
-from importlib import resources
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,12 +16,22 @@ from sslbench.core import limits
 from sslbench.core.errors import UserError, suggest
 from sslbench.core.files import expand_home
 from sslbench.models.answers import Answers, check_answers
-from sslbench.models.code import ModelCode, prints_to_stderr, sha256
+from sslbench.models.baselines import baseline_files, baselines_folder
+from sslbench.models.code import MODEL_FILE, ModelCode, prints_to_stderr
+from sslbench.models.provenance import sha256
 from sslbench.models.repeatability import Trial
 from sslbench.models.setup import Options, Receiver, Setup, parse_options
 from sslbench.sounds.audio import resample
 
-__all__ = ["Model", "Receiver", "Setup", "baseline_names", "load_model", "parse_options"]
+__all__ = [
+    "Model",
+    "Receiver",
+    "Setup",
+    "baseline_names",
+    "baselines_folder",
+    "load_model",
+    "parse_options",
+]
 
 DEFAULT_WINDOW_S = 0.3
 _RESPONSE_MARGIN_S = 0.005  # room for the resampling filter to ring before and after a response
@@ -84,7 +93,7 @@ class Model:
         """Its code and each file that it has read so far, by the name that a result gives them."""
         if self._code is None:
             return {}
-        return self._code.files(self.setup.asked_for, self._options.given.values())
+        return self._code.read.by_name(self.setup.asked_for, self._options.given.values())
 
     def hashes(self) -> dict[str, str]:
         """The SHA-256 of each of its `files`."""
@@ -100,31 +109,26 @@ class Model:
         return options if isinstance(options, Options) else Options(options)
 
 
-def baselines_folder() -> Path:
-    """Where the built-in models and their weights lie."""
-    return Path(str(resources.files("sslbench.baselines")))
-
-
 def baseline_names() -> list[str]:
     """The names of the built-in models."""
-    return sorted(_baselines())
+    return sorted(baseline_files())
 
 
 def model_file(model: str | Path) -> Path:
     """The Python file that a baseline's name, a path or a trained folder stands for."""
-    baselines = _baselines()
+    baselines = baseline_files()
     path = expand_home(model)
     if isinstance(model, str) and model in baselines:
-        if (path / "model.py").is_file():
+        if (path / MODEL_FILE).is_file():
             raise UserError(
                 f"{model!r} is both a baseline and a model's folder here. Write ./{model} for the "
                 f"folder, or {baselines[model]} for the baseline."
             )
         return baselines[model]
     if path.is_dir():
-        if not (path / "model.py").is_file():
+        if not (path / MODEL_FILE).is_file():
             raise UserError(f"{path} holds no model.py; expected a folder that `train` wrote.")
-        return path / "model.py"
+        return path / MODEL_FILE
     if not path.exists():
         raise UserError(
             f"No model {str(model)!r}: expected a .py file, a folder that `train` wrote or one of "
@@ -143,7 +147,7 @@ def model_name(model: ModelSource) -> str:
     if callable(model):
         return getattr(model, "__name__", type(model).__name__)
     file = model_file(model)
-    if file.absolute() in _baselines().values():
+    if file.absolute() in baseline_files().values():
         return file.stem.replace("_", "-")
     return file.resolve().parent.name if expand_home(model).is_dir() else file.stem
 
@@ -220,10 +224,6 @@ def best_device() -> str:
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"
-
-
-def _baselines() -> dict[str, Path]:
-    return {path.stem.replace("_", "-"): path for path in baselines_folder().glob("[!_]*.py")}
 
 
 def _running(code: ModelCode | None, when: str) -> AbstractContextManager[None]:
