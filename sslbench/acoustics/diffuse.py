@@ -4,6 +4,7 @@ It is made frame by frame in the frequency domain, where each bin can have its o
 channels and its own decay.
 """
 
+import math
 from functools import lru_cache
 
 import numba
@@ -32,7 +33,7 @@ def covariance(receiver: Receiver, dimensions: int = 3) -> np.ndarray:
         wavenumber = 2 * np.pi * np.fft.rfftfreq(size, SPEED_OF_SOUND / receiver.sample_rate)
         phase = wavenumber[:, None, None] * np.linalg.norm(between, axis=-1)
         return np.sinc(phase / np.pi) if dimensions == 3 else j0(phase)
-    folds = -(-receiver.taps // size)
+    folds = math.ceil(receiver.taps / size)  # responses may be longer than a frame
     spectra = scipy.fft.rfft(receiver.table[:, :, 0], size * folds)[..., ::folds].transpose(2, 1, 0)
     return (spectra * receiver.grid.shares(dimensions)) @ spectra.conj().transpose(0, 2, 1)
 
@@ -67,8 +68,8 @@ def noise(
     """
     size = frame_size(receiver.sample_rate)
     hop, bins = size // 2, size // 2 + 1
-    shape = (-(-length // hop) + 1, receiver.channels, bins)
-    spectra = seeds.white(key, 2 * shape[0] * shape[1] * bins).view(np.complex64).reshape(shape)
+    shape = (math.ceil(length / hop) + 1, receiver.channels, bins)
+    spectra = seeds.white(key, 2 * math.prod(shape)).view(np.complex64).reshape(shape)
     kept = np.ones(bins) if decay is None else np.exp(-0.5 * hop / receiver.sample_rate * decay)
     _colour(
         spectra, _mixing(receiver, dimensions), gain.astype(np.float32), kept.astype(np.float32)
@@ -115,7 +116,7 @@ def _overlap(frames: np.ndarray, window: np.ndarray, length: int) -> np.ndarray:
 def background(
     receiver: Receiver, key: int, length: int, tilt_db_per_octave: float, dimensions: int = 3
 ) -> np.ndarray:
-    """Steady diffuse noise whose source spectrum is flat to 100 Hz and tilts above."""
+    """Steady diffuse noise, (channel, length), from sources flat to 100 Hz and tilted above."""
     frequency = np.fft.rfftfreq(frame_size(receiver.sample_rate), 1 / receiver.sample_rate)
     gain = 10 ** (tilt_db_per_octave / 20 * np.log2(np.maximum(frequency / 100, 1)))
     return noise(receiver, key, length, gain, dimensions=dimensions)

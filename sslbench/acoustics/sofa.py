@@ -69,7 +69,8 @@ def _read(file: h5py.File) -> Measurements:
         raise ValueError(f"found sample rates {rates.tolist()}; expected one.")
 
     corrections = []
-    if early := wrapped_taps(responses, rates[0]):
+    early = wrapped_taps(responses, rates[0])
+    if early:
         responses = np.roll(responses, early, axis=-1)
         corrections.append("unwrapped")
 
@@ -168,7 +169,8 @@ def _vectors(
     """A variable as cartesian rows. An up vector has its coordinate type from its view."""
     if name not in file:
         return np.array([default], dtype=np.float64)
-    kind = file[name].attrs.get("Type", file[like].attrs.get("Type", "") if like in file else "")
+    inherited = file[like].attrs.get("Type", "") if like in file else ""
+    kind = file[name].attrs.get("Type", inherited)
     values = np.reshape(file[name][()], (-1, 3))
     # Writers often leave the cartesian default up vector beside a spherical view.
     return values if like and np.all(values == default) else _cartesian(values, kind)

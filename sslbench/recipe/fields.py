@@ -3,8 +3,9 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from sslbench.core.errors import UserError, suggest
+from sslbench.core import limits
 from sslbench.core.files import expand_home
 
 
@@ -27,6 +28,8 @@ class Table(BaseModel):
     """A TOML table. Unknown keys are refused."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
+    # Keys of which one is given. An override of one drops the others from the recipe.
+    alternatives: ClassVar[tuple[set[str], ...]] = ()
 
 
 def resolve_path(path: str, info: ValidationInfo) -> str:
@@ -51,7 +54,6 @@ def as_list(value: Any) -> Any:
 RecipePath = Annotated[str, AfterValidator(resolve_path)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Whole = Annotated[int, BeforeValidator(_no_booleans)]
-Point = tuple[Number, Number, Number]
 OneOrMore = BeforeValidator(as_list)
 
 
@@ -147,32 +149,10 @@ def _plain_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_plain_name)]
-BUILT_IN_HEADS = ("kemar", "sphere")
+Azimuth = Annotated[Quantity, within(-360, 360)]
+SampleRate = Annotated[Whole, Field(ge=limits.MIN_SAMPLE_RATE, le=limits.MAX_SAMPLE_RATE)]
+ClipLength = Annotated[Number, Field(ge=0.005, le=limits.MAX_CLIP_S)]
+Check = Callable[..., Iterator[str]]  # see `checks`
+
+FULL_CIRCLE = Range(min=-180, max=180)
 SOFA_SUFFIXES = {".sofa"}
-
-
-def head_files(name: str) -> list[str]:
-    """The heads that a name means. A path that is not absolute yet waits for its folder."""
-    if name in BUILT_IN_HEADS or not Path(name).is_absolute() or Path(name).is_file():
-        return [name]
-    from sslbench.sounds.finding import find_files
-
-    return [str(path) for path in find_files(name, SOFA_SUFFIXES, "SOFA")]
-
-
-def _head(name: str, info: ValidationInfo) -> str:
-    if name.lower() in BUILT_IN_HEADS:
-        return name.lower()
-    if not name:  # it would mean every head in the recipe's folder
-        raise ValueError('expected "kemar", "sphere" or SOFA files')
-    path = resolve_path(name, info)
-    try:
-        first, *others = head_files(path)
-    except UserError as error:
-        raise ValueError(
-            f'expected "kemar", "sphere" or SOFA files. {error}{suggest(name, BUILT_IN_HEADS)}'
-        ) from error
-    return path if others else first
-
-
-Head = Annotated[str, AfterValidator(_head)]

@@ -12,10 +12,11 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from sslbench.acoustics.receivers.choosing import BUILT_IN_HEADS
 from sslbench.core.errors import UserError, refuse, suggest
 from sslbench.core.files import expand_home
 from sslbench.recipe import checks
-from sslbench.recipe.fields import BUILT_IN_HEADS, head_files
+from sslbench.recipe.receiver import head_files
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.recipe.schema import Recipe
 
@@ -24,13 +25,6 @@ AnyRecipe = Recipe | ImportRecipe
 Overrides = Sequence[str] | Mapping[str, Any]
 
 _PATH_KEYS = {"files", "head", "folder", "labels", "sofa", "datasets"}
-# Setting one of these keys drops the others of its row from the recipe, but not from the overrides.
-_ALTERNATIVES = [
-    {"head", "mics_m"},
-    {"rt60_s", "absorption", "materials"},
-    {"level_db", "amplitude"},
-    {"position_m", "centred"},
-]
 
 
 def built_in_recipes() -> dict[str, Path]:
@@ -80,12 +74,7 @@ def in_folder(recipe: Recipe, folder: Path) -> Recipe:
 
 
 def _heads_listed(recipe: Recipe) -> Recipe:
-    """The recipe with each folder or pattern of heads spelt out as its files."""
-    if recipe.receiver.head is None:
-        return recipe
-    heads = [file for name in recipe.receiver.head for file in head_files(name)]
-    receiver = recipe.receiver.model_copy(update={"head": heads})
-    return recipe.model_copy(update={"receiver": receiver})
+    return recipe.model_copy(update={"receiver": recipe.receiver.with_files_listed()})
 
 
 def _find(recipe: str | os.PathLike[str]) -> Path:
@@ -132,10 +121,11 @@ def _override(data: dict[str, Any], key: str, value: Any, given: list[list[str]]
     `given` holds the parts of each key that has been set, ending with this one's.
     """
     *parents, last = given[-1]
+    names = [part for part in given[-1] if not part.lstrip("-").isdigit()]
     if value is None:  # no later check would see that a removed key is misspelt
-        names = [part for part in (*parents, last) if not part.lstrip("-").isdigit()]
         for depth, name in enumerate(names):
-            if name not in (known := _keys(_model(data), tuple(names[:depth]))) and known:
+            known = _keys(_model(data), names[:depth])
+            if known and name not in known:
                 return _unknown(key, name, known)
     table: Any = data
     try:
@@ -148,9 +138,10 @@ def _override(data: dict[str, Any], key: str, value: Any, given: list[list[str]]
         elif value is None:
             table.pop(last, None)
         else:
-            for other in next((row for row in _ALTERNATIVES if last in row), ()):
+            for other in _alternatives(_model(data), names):
                 rival = [*parents, other]
-                if not any(rival[: len(parts)] == parts[: len(rival)] for parts in given):
+                also_set = any(rival[: len(parts)] == parts[: len(rival)] for parts in given)
+                if not also_set:
                     table.pop(other, None)
             table[last] = _from_cwd(last, value)
     except (AttributeError, IndexError, TypeError, ValueError):
@@ -175,11 +166,8 @@ def _from_cwd(key: str, value: Any) -> Any:
         return {name: _from_cwd(name, item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [_from_cwd(key, item) for item in value]
-    if (
-        key in _PATH_KEYS
-        and isinstance(value, str | Path)
-        and str(value).lower() not in ("", *BUILT_IN_HEADS)
-    ):
+    is_path = key in _PATH_KEYS and isinstance(value, str | Path)
+    if is_path and str(value).lower() not in ("", *BUILT_IN_HEADS):
         return str(expand_home(value).absolute())
     return value.tolist() if hasattr(value, "tolist") else value
 
@@ -202,7 +190,7 @@ def _validate(
             recipe = model.model_validate(data, context={"folder": folder})
             break
         except ValidationError as error:
-            found = {(*_place(detail),): detail for detail in error.errors()}
+            found = {_place(detail): detail for detail in error.errors()}
             for place, detail in found.items():
                 if not any(gone[: len(place)] == place for gone in dropped):
                     problems.append(_describe(model, place, detail))
@@ -212,8 +200,9 @@ def _validate(
             dropped |= set(found)
     if isinstance(recipe, Recipe):
         recipe = _heads_listed(recipe)
-        problems += [text for keys, text in checks.problems(recipe) if not faulty & {*keys.split()}]
-    elif recipe and (head := recipe.recordings.head) and len(head_files(head)) > 1:
+        problems += checks.problems(recipe, faulty)
+    elif recipe and recipe.recordings.head and len(head_files(recipe.recordings.head)) > 1:
+        head = recipe.recordings.head
         problems.append(f"recordings.head: {head} means several files; name the one that recorded.")
     refuse(f"Cannot use {where}", list(dict.fromkeys(problems)))
     if recipe is None:
@@ -221,8 +210,8 @@ def _validate(
     return recipe
 
 
-def _place(detail: ErrorDetails) -> Iterator[int | str]:
-    return (part for part in detail["loc"] if not str(part).startswith("<"))
+def _place(detail: ErrorDetails) -> tuple[int | str, ...]:
+    return tuple(part for part in detail["loc"] if not str(part).startswith("<"))
 
 
 def _drop(data: dict[str, Any], place: tuple[int | str, ...]) -> None:
@@ -250,9 +239,8 @@ def _describe(model: type[BaseModel], place: tuple[int | str, ...], detail: Erro
     shown = repr(detail["input"])
     whole_table = isinstance(detail["input"], dict) and not {"min", "values"} & set(detail["input"])
     found = "" if whole_table or len(shown) > 100 else f"found {shown}; "
-    return f"{name}: {found}{message[0].lower()}{message[1:]}".rstrip(".") + (
-        "" if message.endswith("?") else "."
-    )
+    text = f"{name}: {found}{message[0].lower()}{message[1:]}".rstrip(".")
+    return text if text.endswith("?") else f"{text}."
 
 
 def _unknown(name: str, key: str, known: list[str]) -> str:
@@ -260,12 +248,26 @@ def _unknown(name: str, key: str, known: list[str]) -> str:
     return f"{name}: unknown key.{hint}"
 
 
-def _keys(kind: Any, place: tuple[int | str, ...]) -> list[str]:
-    """The keys allowed in the table at `place`, under a type."""
+def _tables(kind: Any, place: Sequence[int | str]) -> list[type[BaseModel]]:
+    """The tables that may stand at `place`, under a type."""
     if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
-        return [key for inner in get_args(kind) for key in _keys(inner, place)]
+        return [table for inner in get_args(kind) for table in _tables(inner, place)]
     names = [part for part in place if isinstance(part, str)]
     if not names:
-        return list(kind.model_fields)
+        return [kind]
     field = kind.model_fields.get(names[0])
-    return _keys(field.annotation, tuple(names[1:])) if field else []
+    return _tables(field.annotation, names[1:]) if field else []
+
+
+def _keys(model: type[BaseModel], place: Sequence[int | str]) -> list[str]:
+    """The keys allowed in the table at `place`."""
+    return [key for table in _tables(model, place) for key in table.model_fields]
+
+
+def _alternatives(model: type[BaseModel], place: Sequence[str]) -> set[str]:
+    """The keys of which the one at `place` is one, if only one may be given."""
+    for table in _tables(model, place[:-1]):
+        for keys in getattr(table, "alternatives", ()):
+            if place[-1] in keys:
+                return keys
+    return set()

@@ -1,16 +1,19 @@
 """The parts of recipes that name real recordings, measured rooms and files to download."""
 
+from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.acoustics.receivers.description import Receiver
-from sslbench.core import limits
 from sslbench.core.angles import FieldOfView
 from sslbench.core.credit import Credit
-from sslbench.recipe.fields import Head, Name, Number, RecipePath, Table, Whole
+from sslbench.recipe.fields import ClipLength, Name, Number, RecipePath, SampleRate, Table, Whole
 from sslbench.recipe.leave_out import LeaveOut
+from sslbench.recipe.receiver import HeadName, ReceiverTable
+from sslbench.recipe.room import RoomTable
+from sslbench.recipe.source import InterferersTable, SourceTable
 
 Channel = Annotated[Whole, Field(ge=0)]
 Cut = Literal["activity", "onsets", "peaks"]
@@ -40,7 +43,7 @@ class Recordings(LabelledFiles):
 
     folder: RecipePath
     channels: Annotated[list[Channel], Field(min_length=2, max_length=2)] | None = None
-    head: Head | None = None
+    head: HeadName | None = None
     mic_spacing_m: Annotated[Number, Field(ge=0.005, le=5)] | None = None
     cut: Cut = "activity"
     group_by: Literal["file"] | None = None  # where the labels name no groups
@@ -69,10 +72,8 @@ class ImportRecipe(Table):
 
     name: Name = "recordings"
     seed: Whole = 1
-    sample_rate: (
-        Annotated[Whole, Field(ge=limits.MIN_SAMPLE_RATE, le=limits.MAX_SAMPLE_RATE)] | None
-    ) = None
-    clip_s: Annotated[Number, Field(ge=0.005, le=limits.MAX_CLIP_S)] = 1.0
+    sample_rate: SampleRate | None = None
+    clip_s: ClipLength = 1.0
     field_of_view: FieldOfView | None = None
     leave_out: LeaveOut | None = None
     recordings: Recordings
@@ -89,8 +90,8 @@ class MeasuredRoom(LabelledFiles):
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
-        labelled = (self.labels is not None) + (self.pattern is not None)
-        if (self.sofa is None) == (self.folder is None) or labelled != (self.folder is not None):
+        given = self.model_dump(include={"sofa", "folder", "labels", "pattern"}, exclude_none=True)
+        if set(given) not in ({"sofa"}, {"folder", "labels"}, {"folder", "pattern"}):
             raise ValueError("give either sofa, or folder with one of pattern and labels")
         return self
 
@@ -101,3 +102,34 @@ class Download(Table):
     files: RecipePath  # a sheet with the columns file, bytes, sha256 and url
     folder: RecipePath | None = None  # where the user already has them
     agree: bool = False  # fetch without asking
+
+
+def _as_measured(
+    measured_rooms: list[MeasuredRoom],
+    room: RoomTable | None,
+    source: SourceTable,
+    receiver: ReceiverTable,
+    interferers: InterferersTable | None,
+) -> Iterator[str]:
+    if not measured_rooms:
+        return
+    if room:
+        yield "room: give [room] or [[measured_rooms]], not both."
+    if len({measured.name for measured in measured_rooms}) < len(measured_rooms):
+        yield "measured_rooms: two rooms have the same name; rename one."
+    free = {"azimuth_deg", "level_db", "amplitude", "onset_s"}
+    placed = source.model_dump(exclude=free, exclude_defaults=True)
+    posed = receiver.model_dump(include={"scale", "yaw_deg", "turn_deg_s"}, exclude_defaults=True)
+    fixed = [f"source.{key}" for key in placed] + [f"receiver.{key}" for key in posed]
+    if interferers:
+        fixed.append("interferers")
+    if len(receiver.heads) > 1:
+        fixed.append("receiver.head")
+    if fixed:
+        yield (
+            f"{', '.join(fixed)}: measured rooms have one still source and the one receiver "
+            "that they were measured with. Remove it."
+        )
+
+
+CHECKS = [_as_measured]

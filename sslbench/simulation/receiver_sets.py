@@ -1,26 +1,21 @@
 """Which heads each split has, and what the manifest says of them."""
 
 import itertools
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from sslbench.acoustics.receivers.heads import SPHERE_RADIUS_M, Head
-from sslbench.acoustics.receivers.receiver import (
-    KEMAR_CREDIT,
-    Receiver,
-    find_head,
-    open_array,
-    prepare_head,
-)
+from sslbench.acoustics.receivers.description import Receiver
+from sslbench.acoustics.receivers.info import ReceiverInfo
+from sslbench.acoustics.receivers.receiver import Receiver as ReceiverTables
 from sslbench.core import angles
+from sslbench.core.credit import Credit
 from sslbench.core.errors import UserError, refuse
-from sslbench.dataset.manifest import Credit, Member, ReceiverInfo
+from sslbench.dataset.manifest import Member
 from sslbench.dataset.splitting import partition
-from sslbench.recipe.fields import BUILT_IN_HEADS, Range, as_list
+from sslbench.recipe.fields import Range, as_list
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.leaving_out import LeftOut, without
 from sslbench.simulation.sampling import spread
@@ -38,6 +33,7 @@ class ReceiverSet:
 
     @property
     def scale(self) -> float | list[float] | Range:
+        """The sizes of the heads."""
         scale = self.recipe.receiver.scale
         if isinstance(scale, Range) and scale.step is None:
             return scale.model_copy(update={"step": _SCALE_STEP})
@@ -50,7 +46,8 @@ class ReceiverSet:
 
     @property
     def channels(self) -> int:
-        return len(self.recipe.receiver.mics_m or self.head(self.known).responses[0])
+        """Of the array, or of every head."""
+        return self.head(self.known).channels
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -62,115 +59,104 @@ class ReceiverSet:
                 break
         return labels
 
-    def head(self, name: str) -> Head:
-        return _head(self.recipe, name)
+    def head(self, name: str) -> Receiver:
+        """The receiver of a name in `heads`."""
+        return self.recipe.receiver.named(name)
 
-    def receiver(self, name: str, scale: float = 1.0) -> Receiver:
-        if self.recipe.receiver.mics_m:
-            return open_array(self.recipe.receiver.mics_m, self.recipe.sample_rate)
-        return prepare_head(self.head(name), self.recipe.sample_rate, scale)
+    def receiver(self, name: str, scale: float = 1.0) -> ReceiverTables:
+        """What the renderer needs of a name in `heads`, at `scale` times its size."""
+        return self.head(name).tables(self.recipe.sample_rate, scale)
 
     def member(self, name: str) -> Member:
+        """A head as the manifest lists it under its split."""
         return Member(what="heads", name=self.labels[name], identities=[self.head(name).identity])
 
-    def typical(self) -> Receiver:
+    def typical(self) -> ReceiverTables:
         """The known head at its middle size."""
         scale = sorted(self.scale) if isinstance(self.scale, list) else self.scale
         return self.receiver(self.known, float(spread(scale, np.array(0.5))))
 
     def info(self) -> ReceiverInfo:
-        table = self.recipe.receiver
-        if table.mics_m:
-            return ReceiverInfo(kind="array", name="open microphones", mics_m=table.mics_m)
-        assumed = bool(self.recipe.measured_rooms) and table.head is None
-        return ReceiverInfo(kind="head", name=Path(self.known).name, assumed=assumed)
+        """The manifest's ``receiver``."""
+        if self.recipe.measured_rooms and self.recipe.receiver.head is None:
+            return self.recipe.receiver.named(None).info  # KEMAR is only a guess
+        return self.head(self.known).info
 
     def credits(self) -> list[Credit]:
-        names = self.recipe.receiver.heads
-        credits = [Credit(**KEMAR_CREDIT)] * ("kemar" in names)
-        for name in names:
-            if name not in BUILT_IN_HEADS:
-                said = self.head(name).attributes
-                who = ", ".join(filter(None, [said["Author"], said["Organization"]]))
-                credits.append(
-                    Credit(
-                        what=f"Head-related impulse responses in {Path(name).name}",
-                        who=who or "not stated in the file",
-                        licence=said["License"] or "not stated in the file",
-                    )
-                )
-        return credits
+        """Who measured the heads, the built-in one first."""
+        names = sorted(dict.fromkeys(self.recipe.receiver.heads), key=lambda name: name != "kemar")
+        return [credit for name in names for credit in self.head(name).credits]
 
     def mirror_axis_deg(self) -> float | None:
-        """The azimuth of the line whose two sides the receiver cannot tell apart, if any."""
+        """The azimuth of the line whose two sides no receiver of the set can tell apart, if any."""
         table = self.recipe.receiver
-        if not table.mics_m:
-            return 90.0 if set(table.heads) == {"sphere"} else None
-        offsets = np.array(table.mics_m)[:, :2] - table.mics_m[0][:2]
-        x, y = max(offsets.tolist(), key=lambda offset: math.hypot(*offset))
-        if np.abs(offsets @ (y, -x)).max() > 1e-4 * math.hypot(x, y):
-            return None
-        return round(float(angles.azimuth_of((x, y))), 6) % 180 or (180.0 if x else 90.0)
-
-
-def _head(recipe: Recipe, name: str) -> Head:
-    table = recipe.receiver
-    return find_head(
-        name,
-        recipe.sample_rate,
-        radius_m=table.radius_m or SPHERE_RADIUS_M,
-        mirrored=table.azimuth_positive == "right",
-        swapped=table.swap_channels,
-    )
+        axis_deg = table.first.mirror_axis_deg
+        shared = all(table.named(name).mirror_axis_deg == axis_deg for name in table.heads)
+        return axis_deg if shared else None
 
 
 def gather_receivers(recipe: Recipe, left_out: LeftOut) -> ReceiverSet:
-    """Read and check the heads, and deal them into splits."""
+    """Read and check the heads, and share them out between the splits."""
     splits = recipe.splits.dealt
-    by_identity: dict[str, str] = {}  # a copy under another name is the same head
-    problems = []
+    by_identity = _distinct_heads(recipe)
+    if recipe.hold_out is None:
+        held_out = len(by_identity) > 1 and len(splits) > 1
+    else:
+        held_out = "heads" in recipe.hold_out
+    if held_out:
+        advice = 'Add heads, or share them with hold_out = ["sounds", "rooms"].'
+        shares = partition(sorted(by_identity), splits, recipe.seed, what="heads", advice=advice)
+        heads = {split: [by_identity[identity] for identity in shares[split]] for split in splits}
+    else:
+        heads = dict.fromkeys(splits, list(by_identity.values()) if by_identity else [""])
+    receivers = ReceiverSet(recipe, heads, held_out)
+    simulated = [] if recipe.measured_rooms else by_identity.values()
+    gone = {name for name in simulated if left_out.covers(receivers.member(name))}
+    return replace(receivers, heads=without(heads, gone, "heads"))
+
+
+def _distinct_heads(recipe: Recipe) -> dict[str, str]:
+    """The first name of each head, by its identity: a copy under another name is the same head."""
+    by_identity: dict[str, str] = {}
+    channels, problems = set(), []
     for name in recipe.receiver.heads:
+        head = recipe.receiver.named(name)
         try:
-            head = _head(recipe, name)
             by_identity.setdefault(head.identity, name)
+            channels.add(head.channels)
             problems += _gaps(recipe, name, head)
         except UserError as error:
             problems.append(str(error))
-    if len({_head(recipe, name).responses.shape[1] for name in by_identity.values()}) > 1:
+    if len(channels) > 1:
         problems.append("The heads differ in their numbers of channels.")
     refuse("Cannot use the recipe's receiver", problems)
-    several = len(by_identity) > 1 and len(splits) > 1
-    held_out = several if recipe.hold_out is None else "heads" in recipe.hold_out
-    heads = dict.fromkeys(splits, [*by_identity.values()] or [""])
-    if held_out:
-        advice = 'Add heads, or share them with hold_out = ["sounds", "rooms"].'
-        dealt = partition(sorted(by_identity), splits, recipe.seed, what="heads", advice=advice)
-        heads = {split: [by_identity[identity] for identity in dealt[split]] for split in splits}
-    pool = ReceiverSet(recipe, heads, held_out)
-    simulated = [] if recipe.measured_rooms else by_identity.values()
-    gone = {name for name in simulated if left_out.covers(pool.member(name))}
-    return replace(pool, heads=without(heads, gone, "heads"))
+    return by_identity
 
 
-def _gaps(recipe: Recipe, name: str, head: Head) -> list[str]:
+def _gaps(recipe: Recipe, name: str, head: Receiver) -> list[str]:
     """Directions that the recipe needs and the head was not measured in."""
     if recipe.measured_rooms:
         return []
-    azimuths, elevations = (
-        np.linspace(q.min, q.max, count) if isinstance(q, Range) else np.array(as_list(q))
-        for q, count in ((recipe.source.azimuth_deg, 721), (recipe.source.elevation_deg, 13))
-    )
+    azimuths = _probes(recipe.source.azimuth_deg, 721)
+    elevations = _probes(recipe.source.elevation_deg, 13)
     all_round = recipe.room or recipe.moves or recipe.interferers
     if all_round:
         azimuths = np.concatenate([azimuths, np.arange(-179.0, 181.0)])
     vectors = angles.direction(azimuths[:, None], elevations).reshape(-1, 3)
-    missing = np.flatnonzero(~head.grid.covers(vectors))
+    missing = np.flatnonzero(~head.covers(vectors))
     if len(missing) == 0:
         return []
     azimuth, elevation = divmod(missing[0], len(elevations))
+    reason = "Rooms, motion and interferers need the whole horizon. " if all_round else ""
     return [
         f"{name} was not measured round azimuth {azimuths[azimuth]:g}°, elevation "
-        f"{elevations[elevation]:g}°. "
-        + ("Rooms, motion and interferers need the whole horizon. " if all_round else "")
-        + "Choose another head, or keep [source] to the directions that it has."
+        f"{elevations[elevation]:g}°. {reason}Choose another head, or keep [source] to the "
+        "directions that it has."
     ]
+
+
+def _probes(quantity: float | list[float] | Range, count: int) -> np.ndarray:
+    """Every value of a quantity, or `count` across its range."""
+    if isinstance(quantity, Range):
+        return np.linspace(quantity.min, quantity.max, count)
+    return np.array(as_list(quantity))

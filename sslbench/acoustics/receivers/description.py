@@ -53,9 +53,9 @@ class Receiver(ABC):
         return np.zeros((1, 3))
 
     @property
-    def identity(self) -> str | None:
-        """The same for the same head under any name; None for what is never held out."""
-        return None
+    def identity(self) -> str:
+        """The same for the same head under any name. Only heads are held out by it."""
+        return self.info.name
 
     @property
     def mirror_axis_deg(self) -> float | None:

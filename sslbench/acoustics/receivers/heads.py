@@ -76,10 +76,13 @@ def _measured_head(path: Path, _changed: int, mirrored: bool, swapped: bool) -> 
         log.warning("%s: sources at every distance get its near-field cues of %g m.", path, metres)
     elif len(shells(sofa)) > 1:
         log.info("%s: of its several distances, using the responses from %g m.", path, metres)
-    vectors = sofa.directions[kept] * (1, -1 if mirrored else 1, 1)
-    responses = sofa.responses[kept, :: -1 if swapped else 1]
+    vectors, responses = sofa.directions[kept], sofa.responses[kept]
+    if mirrored:
+        vectors = vectors * (1, -1, 1)
+    if swapped:
+        responses = responses[:, ::-1].copy()
     if not responses.any(axis=-1).all():
-        raise UserError(f"{path} has a silent channel in some direction. Mend or replace it.")
+        raise UserError(f"{path} has a silent channel in some direction. Repair or replace it.")
     if responses.shape[1] == 2 and _opposite_polarity(responses, sofa.sample_rate):
         raise UserError(f"{path}: its ears have opposite polarity. Invert one channel of Data.IR.")
     onsets_s = _onsets_s(responses, sofa.sample_rate)
@@ -122,8 +125,9 @@ def _far_shell(sofa: Measurements) -> np.ndarray:
     """The farthest shell, passing over a few stray directions beyond a full one."""
     every = shells(sofa)
     far = [shell for shell in every if (sofa.distance_m[shell].round(3) >= _FAR_FIELD_M).any()]
-    fullest = max(map(len, far or every))
-    return [shell for shell in far or every if len(shell) >= fullest / 4][-1]
+    usable = far if far else every
+    fullest = max(map(len, usable))
+    return [shell for shell in usable if len(shell) >= fullest / 4][-1]
 
 
 def _one_for_each_direction(sofa: Measurements, among: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from sslbench.acoustics.receivers.receiver import Receiver as ReceiverTables
 from sslbench.acoustics.receivers.receiver import prepare_head
 from sslbench.core.credit import Credit
 
-HEAD_RADIUS_M = 0.1  # enough for any head
 _UNSTATED = "not stated in the file"
 
 

@@ -16,7 +16,6 @@ class Sphere(Receiver):
     radius_m: float = SPHERE_RADIUS_M
     info = ReceiverInfo(kind="head", name="sphere")
     channels = 2
-    identity = "sphere"
     mirror_axis_deg = 90.0
 
     def tables(self, sample_rate: int, scale: float = 1.0) -> ReceiverTables:

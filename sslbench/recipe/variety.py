@@ -1,0 +1,56 @@
+"""`[variety]`: augmentation."""
+
+import math
+from collections.abc import Iterator
+from typing import Annotated
+
+import numpy as np
+
+from sslbench.core import limits
+from sslbench.recipe.fields import (
+    Quantity,
+    Table,
+    extremes,
+    within,
+)
+from sslbench.recipe.receiver import ReceiverTable
+from sslbench.recipe.source import SourceTable
+
+
+class VarietyTable(Table):
+    """Random departures from the ideal sound, head and microphones; see docs/binaural-net.md."""
+
+    colour_db: Annotated[Quantity, within(0, 20)] = 0.0
+    head_db: Annotated[Quantity, within(0, 10)] = 0.0
+    head_delay_s: Annotated[Quantity, within(-0.0005, 0.0005)] = 0.0
+    ear_gain_db: Annotated[Quantity, within(-20, 20)] = 0.0
+    ear_delay_s: Annotated[Quantity, within(-0.0005, 0.0005)] = 0.0
+    ear_colour_db: Annotated[Quantity, within(0, 10)] = 0.0
+    low_pass_hz: Annotated[Quantity, within(500, limits.MAX_SAMPLE_RATE, or_inf=True)] = math.inf
+    sensor_snr_db: Annotated[Quantity, within(-60, 120, or_inf=True)] = math.inf
+    clipping_db: Annotated[Quantity, within(0, 40)] = 0.0
+
+
+def _head_can_vary(
+    variety: VarietyTable | None,
+    receiver: ReceiverTable,
+    source: SourceTable,
+    measured_rooms: list[Table],
+) -> Iterator[str]:
+    if variety is None or not (variety.head_db or variety.head_delay_s):
+        return
+    if source.moves or receiver.turn_deg_s != 0 or measured_rooms or receiver.first.is_open:
+        yield (
+            "variety.head_db and variety.head_delay_s need a simulated head and no motion; "
+            "remove them."
+        )
+
+
+def _has_two_sides(variety: VarietyTable | None, receiver: ReceiverTable) -> Iterator[str]:
+    if variety and receiver.first.is_open and not np.ptp(receiver.first.points_m[:, 1]):
+        for key in ("ear_gain_db", "ear_delay_s"):
+            if extremes(getattr(variety, key)) != (0, 0):
+                yield f"variety.{key}: no microphone lies to the left of another. Remove it."
+
+
+CHECKS = [_head_can_vary, _has_two_sides]
