@@ -19,13 +19,14 @@ from pathlib import Path
 
 from sslbench.core import outputs
 from sslbench.core.errors import UserError, refuse
-from sslbench.core.files import expand_home, replacing
+from sslbench.core.files import expand_home
+from sslbench.core.positions import Columns, Positions
 from sslbench.leaderboard import changing
 from sslbench.leaderboard.records import BoardSettings, Marks, TrackRecord, read_record, slug
 from sslbench.models.code import sha256
-from sslbench.scoring.predictions import read_predictions, write_predictions
-from sslbench.scoring.result import LABELS, PREDICTIONS, RESULT, DatasetInfo, load_labels
-from sslbench.scoring.tallies import Columns
+from sslbench.scoring.labels import load_labels
+from sslbench.scoring.predictions import predictions_csv, read_predictions
+from sslbench.scoring.result import LABELS, PREDICTIONS, RESULT, DatasetInfo
 from sslbench.scoring.tracks import official_tracks, track_of
 
 DEFAULT_FOLDER = "leaderboard"
@@ -37,7 +38,7 @@ _MOST_BYTES_AN_ANSWER = 1000  # for a clip or a frame: several times the longest
 
 @dataclass(frozen=True)
 class Track:
-    """One frozen test split."""
+    """One frozen test split. It is scored by the labels that it holds, and by no others."""
 
     folder: Path
     record: TrackRecord
@@ -62,14 +63,14 @@ class Track:
     @property
     def predictions_file(self) -> str:
         """Answers by frame are tens of thousands of rows, so they are kept compressed."""
-        return PREDICTIONS if self.dataset.frame_s is None else f"{PREDICTIONS}.gz"
+        return f"{PREDICTIONS}.gz" if self.dataset.task.by_frame else PREDICTIONS
 
     def read_answers(self, folder: Path) -> Columns:
         """The predictions in the folder of an entry's result."""
         path = folder / self.predictions_file
         if not path.is_file():
             raise UserError(f"{path} is missing.")
-        most = _MOST_BYTES_AN_ANSWER * self.labels.get("frame_active", self.labels["clip_id"]).size
+        most = _MOST_BYTES_AN_ANSWER * Positions.of(self.labels).azimuth_deg.size
         packed = path.suffix == ".gz"
         try:
             with gzip.open(path) if packed else path.open("rb") as file:
@@ -78,22 +79,20 @@ class Track:
             raise UserError(f"{path} is damaged ({error}).") from None
         if len(text) > most:
             raise UserError(f"{path} holds over {most:,} bytes, far more than {self.name} needs.")
-        if not packed:
-            return read_predictions(path, self.labels)
         with tempfile.TemporaryDirectory() as scratch:
             sheet = Path(scratch, PREDICTIONS)
             sheet.write_bytes(text)
             try:
-                return read_predictions(sheet, self.labels)
+                return read_predictions(sheet, self.dataset.task, self.labels)
             except UserError as error:
                 raise UserError(str(error).replace(str(sheet), str(path))) from None
 
     def write_answers(self, folder: Path, predictions: Columns) -> None:
         """Write what `read_answers` reads."""
-        with replacing(folder / self.predictions_file) as partial:
-            write_predictions(partial, predictions)
-            if self.predictions_file.endswith(".gz"):
-                partial.write_bytes(gzip.compress(partial.read_bytes(), mtime=0))
+        text = predictions_csv(self.dataset.task, predictions).encode()
+        if self.predictions_file.endswith(".gz"):
+            text = gzip.compress(text, mtime=0)
+        outputs.write_files(folder, {self.predictions_file: text})
 
     def digest(self, folder: Path) -> str:
         """One hash of the files of an entry's result."""
@@ -161,19 +160,23 @@ def contents(folder: Path) -> list[Path]:
 
 def _read_track(folder: Path, pinned: bool) -> Track:
     record = read_record(TrackRecord, folder / TRACK)
-    mend = "A frozen track never changes: restore it from version control."
+    repair = "A frozen track never changes: restore it from version control."
     if slug(folder.name) != folder.name:
         raise UserError(f"{folder} should be called {slug(folder.name)}.")
     if not (folder / LABELS).is_file() or sha256(folder / LABELS) != record.labels_sha256:
-        raise UserError(f"{folder / LABELS} is missing, or is not the file that was frozen. {mend}")
+        raise UserError(
+            f"{folder / LABELS} is missing, or is not the file that was frozen. {repair}"
+        )
+    if not pinned:
+        return Track(folder, record)
     known = official_tracks().get(folder.name)
-    if pinned and known is None:
+    if known is None:
         raise UserError(f"{folder} is no official track of this sslbench. Upgrade, or remove it.")
-    if pinned and known and known["version"] != record.version:
+    if known["version"] != record.version:
         raise UserError(
             f"{folder} is version {record.version}, but this sslbench has version "
             f"{known['version']}. Bring the older of the two up to date."
         )
-    if pinned and known and known.get("sha256") != sha256(folder / TRACK):
-        raise UserError(f"{folder / TRACK} is not the file that was frozen. {mend}")
+    if known.get("sha256") != sha256(folder / TRACK):
+        raise UserError(f"{folder / TRACK} is not the file that was frozen. {repair}")
     return Track(folder, record)

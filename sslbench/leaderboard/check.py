@@ -8,12 +8,12 @@ from pathlib import Path
 
 from sslbench.core import tables
 from sslbench.core.errors import UserError, refuse
+from sslbench.core.positions import Columns
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.records import About, Claim, Mark, Marks, read_record, slug
 from sslbench.scoring.result import RESULT
 from sslbench.scoring.scores import Scores, score
-from sslbench.scoring.tallies import Columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +93,8 @@ def check_result(board: Board, about: About, folder: Path, marks: Marks) -> Chec
         if path.name not in (RESULT, track.predictions_file):
             raise UserError(f"{path} is no part of a result. Remove it, and link to code instead.")
     claim = read_record(Claim, folder / RESULT)
-    if (claim.track_version, claim.fingerprint) != (
-        track.record.version,
-        track.dataset.fingerprint,
-    ):
+    current = track.record.version, track.dataset.fingerprint
+    if (claim.track_version, claim.fingerprint) != current:
         raise UserError(
             f"{folder} is stale: it is for version {claim.track_version} of {track.name} "
             f"({claim.fingerprint[:12]}), and the board has version {track.record.version} "
@@ -105,7 +103,7 @@ def check_result(board: Board, about: About, folder: Path, marks: Marks) -> Chec
     refuse_overlap(board, folder, claim.allowed_overlap)
     predictions = track.read_answers(folder)
     scores = score(track.labels, track.dataset, predictions)
-    refuse_edits(folder, claim.metrics, scores.metrics)
+    refuse_edits(folder, claim.metrics, scores)
     mark = marks.results.get(f"{folder.parent.name}/{track.name}")
     if mark and mark.sha256 != track.digest(folder):
         mark = None
@@ -122,18 +120,24 @@ def refuse_overlap(board: Board, where: object, overlap: Sequence[str]) -> None:
         )
 
 
-def refuse_edits(where: object, stated: Mapping[str, float], derived: Mapping[str, float]) -> None:
-    """Refuse scores that do not follow from the predictions."""
-    edits = [
-        f"{name} is stated as {stated.get(name, 'nothing')}, but the predictions give "
-        f"{derived.get(name, 'nothing')}"
-        for name in dict.fromkeys([*derived, *stated])
+def refuse_edits(where: object, stated: Mapping[str, float], scores: Scores) -> None:
+    """Refuse scores that do not follow from the predictions.
+
+    Only the headline must be stated, as a record lacks the metrics that are newer than it.
+    """
+    derived = scores.metrics
+    edited = [
+        name
+        for name in dict.fromkeys([scores.headline, *stated])
         if not math.isclose(stated.get(name, math.nan), derived.get(name, math.nan), abs_tol=1e-9)
     ]
-    if edits:
+    if edited:
+        name = edited[0]
+        count = f" ({len(edited)} scores differ)" if len(edited) > 1 else ""
         raise UserError(
-            f"{where}: {edits[0]}{f' ({len(edits)} scores differ)' * (len(edits) > 1)}. The scores "
-            "or the predictions were edited. Evaluate and submit again."
+            f"{where}: {name} is stated as {stated.get(name, 'nothing')}, but the predictions give "
+            f"{derived.get(name, 'nothing')}{count}. The scores or the predictions were edited. "
+            "Evaluate and submit again."
         )
 
 

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from sslbench.core import outputs
 from sslbench.core.errors import UserError, refuse
+from sslbench.core.positions import Columns
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.changing import changing
@@ -160,7 +161,8 @@ def _track_name(board: Board, result: Result, asked: str | None, drafts: list[_D
             f"Evaluate with --data and one of {', '.join(board.tracks)}, and no --set or --split; "
             "or start a private board with --to NEW_FOLDER."
         )
-    name = slug((asked or data.name + f" {data.split}" * (data.split != "test"))[:80])
+    default = data.name if data.split == "test" else f"{data.name} {data.split}"
+    name = slug((asked or default)[:80])
     if name in known:
         raise UserError(
             f"{_where(result)} was scored on another version of the data (fingerprint "
@@ -174,18 +176,23 @@ def _claim(result: Result, track: Track | None, how: dict[str, Any]) -> Claim:
     """The record to publish, with scores from the board's own labels."""
     data = result.dataset
     scores = score(result.labels, data, result.predictions)
-    refuse_edits(_where(result), result.metrics, scores.metrics)
-    general = {*scores.notes, unofficial_note(data.name, data.split)}
+    refuse_edits(_where(result), result.metrics, scores)
+    general = {*scores.notes, unofficial_note(data.name, data.split), unofficial_note("", "")}
     if track:
-        if changes := label_changes(track.labels, result.labels):
+        # A result may be older than some of the track's labels. It is scored by the track's.
+        shared = {name: column for name, column in track.labels.items() if name in result.labels}
+        if changes := label_changes(shared, result.labels):
             raise UserError(
                 f"{_where(result)} was scored against other labels than those of {track.name}: "
                 f"{'; '.join(changes)}. Make the dataset again, and evaluate again."
             )
         scores = score(track.labels, track.dataset, result.predictions)
-    notes = [n for n in result.notes if n not in general and n != unofficial_note("", "")]
+        version = track.record.version
+    else:
+        version = track_of(data.fingerprint)[1] or 1
+    notes = [note for note in result.notes if note not in general]
     return Claim(
-        track_version=track.record.version if track else track_of(data.fingerprint)[1] or 1,
+        track_version=version,
         fingerprint=data.fingerprint,
         metrics=scores.metrics,
         model=_without_paths(result.model.model_dump()),
@@ -236,15 +243,17 @@ def _check_place(draft: _Draft, track: Track | None, drafts: list[_Draft], repla
             )
     if replace or track is None or not (draft.folder / RESULT).exists():
         return
-    try:
-        old, new = track.read_answers(draft.folder), draft.result.predictions
-    except UserError:
-        old, new = {}, draft.result.predictions
-    if not all(
-        name in old and np.array_equal(old[name], new[name], equal_nan=True)
-        for name in {"azimuth_deg", "frame_azimuth_deg"} & set(new)
-    ):
+    if not _holds(track, draft.folder, draft.result.predictions):
         raise UserError(
             f"{draft.folder} already holds other predictions. Add --replace if they are yours and "
             "should go, or choose another --name."
         )
+
+
+def _holds(track: Track, folder: Path, predictions: Columns) -> bool:
+    try:
+        stored = track.read_answers(folder)
+    except UserError:
+        return False
+    old, new = map(track.dataset.task.scored_values, (stored, predictions))
+    return np.array_equal(old, new, equal_nan=True)

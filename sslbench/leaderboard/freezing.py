@@ -12,6 +12,7 @@ from sslbench.build.cache import dataset_for
 from sslbench.core import outputs, seeds
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.files import write_text
+from sslbench.core.positions import Columns
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import open_dataset
@@ -21,9 +22,9 @@ from sslbench.leaderboard.changing import changing
 from sslbench.leaderboard.records import Signature, TrackRecord, slug, write_record
 from sslbench.models.code import sha256
 from sslbench.recipe.loading import built_in_recipes
-from sslbench.scoring.result import LABELS, DatasetInfo, save_labels
-from sslbench.scoring.scores import scored_labels
-from sslbench.scoring.tallies import Columns
+from sslbench.scoring.labels import by_clip_id, labels_npz, scored_labels
+from sslbench.scoring.result import LABELS, DatasetInfo
+from sslbench.scoring.task import task_of
 from sslbench.scoring.tracks import official_tracks
 
 # Of a clip's norm, so −60 dB. Rounding on another CPU or NumPy lies near −120 dB.
@@ -47,23 +48,17 @@ def freeze(data: Any, folder: str | Path = boards.DEFAULT_FOLDER, *, version: in
             f"An official track is a built-in recipe: {', '.join(recipes)}. Found {data}."
         )
     stored = open_dataset(dataset_for(data, "test"), "test")
-    manifest, name = stored.manifest, slug(stored.manifest.name)
-    dataset = DatasetInfo(
-        **{field: getattr(manifest, field) for field in Description.model_fields},
-        split="test",
-        fingerprint=manifest.splits["test"].fingerprint,
-        clips=len(stored),
-        location="",
-    )
+    dataset = DatasetInfo.of(stored)
+    name = slug(dataset.name)
     clips = np.sort(seeds.permutation(seeds.key("signature"), len(stored))[:_CLIPS]).tolist()
     signature = sign(clips, (stored.read([clip])[0] for clip in clips))
-    order = np.argsort(stored.labels["clip_id"])
-    labels = {column: values[order] for column, values in scored_labels(stored.labels).items()}
+    labels = by_clip_id(scored_labels(stored.labels))
 
     if old := board.tracks.get(name):
         frozen = old.record.version
         changes = _data_changes(old, dataset, dataset.fingerprint, dataset.clips)
-        changes = changes or label_changes(old.labels, labels) + _audio_changes(old, signature)
+        if not changes:
+            changes = label_changes(old.labels, labels) + _audio_changes(old, signature)
         if not changes and version <= frozen:
             return _pinned(board, old)
         if version <= frozen:
@@ -75,7 +70,8 @@ def freeze(data: Any, folder: str | Path = boards.DEFAULT_FOLDER, *, version: in
         if dataset.fingerprint == old.dataset.fingerprint:
             raise UserError(
                 f"A new version of {name} needs a new fingerprint, or old results would pass as "
-                "new ones. Change the recipe's seed, or raise making.simulation.AUDIO_VERSION."
+                "new ones. Change the recipe's seed or, after a change to the renderer, raise that "
+                "part's revision in sslbench/simulation/revisions.py."
             )
     if version < 1:
         raise UserError(f"The version is {version}; expected 1 or more.")
@@ -115,7 +111,7 @@ def write_track(
     if not (board.folder / boards.SETTINGS).exists():
         write_record(staged / boards.SETTINGS, board.settings)
     folder = staged / boards.TRACKS / name
-    save_labels(folder / LABELS, labels)
+    outputs.write_files(folder, {LABELS: labels_npz(labels)})
     record = TrackRecord(
         version=version,
         summary=summary,
@@ -157,8 +153,11 @@ def sign(clips: list[int], audio: Iterable[np.ndarray]) -> Signature:
 
 
 def label_changes(frozen: Columns, found: Columns) -> list[str]:
-    """The columns that differ by more than rounding. Both are in the same order of clips."""
-    changes = [f"the label {name} was added or removed" for name in sorted({*frozen} ^ {*found})]
+    """The frozen columns that differ by more than rounding. Both are in the same order of clips.
+
+    A column that was not frozen is no change.
+    """
+    changes = [f"the label {name} was removed" for name in sorted({*frozen} - {*found})]
     for name in sorted({*frozen} & {*found}):
         old, new = frozen[name], found[name]
         if old.shape != new.shape:
@@ -167,14 +166,21 @@ def label_changes(frozen: Columns, found: Columns) -> list[str]:
         same = old == new
         if old.dtype.kind == "f":
             same = np.isclose(old, new, rtol=0, atol=_LABEL_TOLERANCE, equal_nan=True)
-        if (count := np.count_nonzero(~same)) > _MOST_FLIPPED * same.size * (name in _MEASURED):
+        count = np.count_nonzero(~same)
+        allowed = _MOST_FLIPPED * same.size if name in _MEASURED else 0
+        if count > allowed:
             changes.append(f"{name} differs in {count:,} of {same.size:,} values")
     return changes
 
 
 def _data_changes(track: Track, found: Description, fingerprint: str, clips: int) -> list[str]:
-    old, fields = track.dataset, set(Description.model_fields) - {"recipe", "credits", "name"}
-    changes = [f"{n} differs" for n in sorted(fields) if getattr(old, n) != getattr(found, n)]
+    old = track.dataset
+    fields = set(Description.model_fields) - {"recipe", "credits", "name"}
+    stated = old.model_dump(include=fields, exclude_unset=True)
+    now = found.model_dump(include=fields)
+    changes = [f"{name} differs" for name in sorted(stated) if _differs(stated[name], now[name])]
+    if not changes and task_of(found) != old.task:
+        changes.append("what is scored differs")
     if (fingerprint, clips) != (old.fingerprint, old.clips):
         changes.append(
             f"the scenes differ: {clips:,} clips with the fingerprint {fingerprint[:12]}, in place "
@@ -183,9 +189,18 @@ def _data_changes(track: Track, found: Description, fingerprint: str, clips: int
     return changes
 
 
+def _differs(stated: Any, found: Any) -> bool:
+    """Compare only what a track states, as its record lacks the fields that are newer than it."""
+    if isinstance(stated, dict) and isinstance(found, dict):
+        return any(_differs(value, found.get(key)) for key, value in stated.items())
+    return bool(stated != found)
+
+
 def _audio_changes(track: Track, found: Signature) -> list[str]:
     if (old := track.record.signature) is None:
         return []
     gaps = np.abs(np.subtract(found.projections, old.projections)).max(axis=1)
     count = np.count_nonzero(gaps > AUDIO_TOLERANCE * np.array(old.norms))
-    return [f"the audio differs in {count} of {len(gaps)} clips that were compared"] * bool(count)
+    if count == 0:
+        return []
+    return [f"the audio differs in {count} of {len(gaps)} clips that were compared"]

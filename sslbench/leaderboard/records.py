@@ -153,8 +153,7 @@ def faults(error: ValidationError) -> str:
 def slug(name: str) -> str:
     """A name as a folder's name that is safe everywhere. Letters that are lost leave a hash."""
     kept = "-".join(re.findall(r"[a-z0-9]+", name.lower()))
-    if re.fullmatch(r"[A-Za-z0-9][\w .-]*", name, re.ASCII) and not _KEPT_BY_WINDOWS.fullmatch(
-        kept
-    ):
+    is_plain = re.fullmatch(r"[A-Za-z0-9][\w .-]*", name, re.ASCII)
+    if is_plain and not _KEPT_BY_WINDOWS.fullmatch(kept):
         return kept
     return f"{kept}-{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:6]}".lstrip("-")

@@ -10,17 +10,17 @@ import numpy as np
 
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home
+from sslbench.core.positions import Columns
 from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Track
 from sslbench.leaderboard.check import check_result, read_about
 from sslbench.leaderboard.records import Mark, Marks, write_record
-from sslbench.metrics import direction, tracking
 from sslbench.models.loading import ModelSource, model_file
 from sslbench.models.setup import parse_options
 from sslbench.scoring.evaluation import evaluate
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import score
-from sslbench.scoring.tallies import METRICS, Columns, headline, tallies
+from sslbench.scoring.tallies import METRICS
 
 # Another processor rounds differently, which now and then tips a close call between two peaks.
 SAME_DEG, LEAST_AGREEMENT = 0.5, 0.99
@@ -78,12 +78,12 @@ def reproduce_result(
     rerun, name = run(), entry.scores.headline
     claimed = entry.scores.metrics[name]
     found = score(track.labels, track.dataset, rerun.predictions).metrics[name]
-    agreement = _agreement(entry.predictions, rerun.predictions)
+    agreement = _agreement(track, entry.predictions, rerun.predictions)
     same_files = rerun.model.files == stated.files
     tolerance, random = max(SCORE_SHARE * claimed, SCORE_DEG), False
     if agreement < LEAST_AGREEMENT and same_files:
         again = run().predictions
-        random = _agreement(rerun.predictions, again) < LEAST_AGREEMENT
+        random = _agreement(track, rerun.predictions, again) < LEAST_AGREEMENT
         if random:
             tolerance = max(tolerance, RANDOM_DEVIATIONS * _spread(track, rerun.predictions, again))
     if abs(found - claimed) > tolerance or (agreement < LEAST_AGREEMENT and not random):
@@ -113,15 +113,11 @@ def reproduce_result(
 
 def _spread(track: Track, one: Columns, other: Columns) -> float:
     """The standard deviation of the gap between two runs' scores, from each clip's own gap."""
-    name = headline(track.dataset)
-    first, second = (tallies(track.labels, track.dataset, run)[name] for run in (one, other))
+    task = track.dataset.task
+    first, second = (task.tallies(track.labels, run)[task.headline] for run in (one, other))
     return float(np.linalg.norm(first.top - second.top) / first.bottom.sum())
 
 
-def _agreement(one: Columns, other: Columns) -> float:
+def _agreement(track: Track, one: Columns, other: Columns) -> float:
     """The share of clips, or of frames, in which two runs answer alike."""
-    if "azimuth_deg" in one:
-        gaps = direction.error_deg(one["azimuth_deg"], other["azimuth_deg"])
-    else:
-        gaps = tracking.ospa_deg(one["frame_azimuth_deg"], other["frame_azimuth_deg"])
-    return float(np.mean(gaps <= SAME_DEG))
+    return float(np.mean(track.dataset.task.gaps_deg(one, other) <= SAME_DEG))

@@ -12,7 +12,7 @@ from sslbench.leaderboard.check import Checked
 from sslbench.reports.result_page import noise_parts
 from sslbench.scoring.ranking import rank
 from sslbench.scoring.scores import BreakdownRow
-from sslbench.scoring.tallies import METRICS, headline
+from sslbench.scoring.tallies import METRICS, show_each
 
 OVERLAP = "(trained on test data)"
 
@@ -53,7 +53,7 @@ class Place:
 
     @property
     def rank_text(self) -> str:
-        return f"{self.rank}{'=' * self.shared}"
+        return f"{self.rank}=" if self.shared else str(self.rank)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +66,14 @@ class Standings:
 
     @property
     def headline(self) -> str:
-        return headline(self.track.dataset)
+        return self.track.dataset.task.headline
 
     @property
     def beside(self) -> list[str]:
         """The other metrics that its table has room for."""
         found = {name for place in self.places for name in place.result.scores.metrics}
-        # In front of the head there is no back to be confused with.
-        found -= {"front_back_rate"} if self.track.dataset.field_of_view == "front" else set()
+        if self.track.dataset.field_of_view == "front":  # it has no back to be confused with
+            found.discard("front_back_rate")
         return [name for name in _BESIDE if name in found]
 
     def place_of(self, slug: str) -> Place | None:
@@ -125,20 +125,13 @@ def headline_table(ranked: Sequence[Standings]) -> str:
 def as_latex(table: Standings) -> str:
     """A track's table for a paper."""
     main, others = METRICS[table.headline], table.beside
-    headers = [
-        "Rank",
-        "Entry",
-        main.heading,
-        "95 % interval",
-        *(METRICS[n].heading for n in others),
-    ]
-    rows = [
-        [place.rank, f"{place.result.about.name} {place.warning}".strip(), main.show(place.value)]
-        + [main.show_interval(place.interval)]
-        + [METRICS[name].show(scores[name]) if name in scores else None for name in others]
-        for place in table.places
-        for scores in [place.result.scores.metrics]
-    ]
+    headers = ["Rank", "Entry", main.heading, "95 % interval"]
+    headers += [METRICS[name].heading for name in others]
+    rows = []
+    for place in table.places:
+        name = f"{place.result.about.name} {place.warning}".strip()
+        score = main.show(place.value), main.show_interval(place.interval)
+        rows.append([place.rank, name, *score, *show_each(place.result.scores.metrics, others)])
     return tables.render(headers, rows, "latex") + "\n"
 
 
@@ -188,7 +181,7 @@ def _as_dict(place: Place) -> dict[str, Any]:
         "rank": place.rank,
         "tied_with": [other.about.name for other in place.ties],
         "status": result.status,
-        "reproduced": result.mark and result.mark.model_dump(),
+        "reproduced": result.mark.model_dump() if result.mark else None,
         **result.claim.model_dump(exclude={"track_version", "fingerprint"}),
         **result.scores.model_dump(include={"metrics", "intervals", "uncertainty"}),
         "breakdowns": {k: [row.model_dump() for row in v] for k, v in place.breakdowns.items()},

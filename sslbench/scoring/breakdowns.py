@@ -6,8 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sslbench.dataset.manifest import Description
-from sslbench.scoring.tallies import Columns
+from sslbench.core.positions import Columns
+from sslbench.scoring.task import Task
+
+CONDITIONS = {
+    "kind": "Kind",
+    "azimuth_deg": "Azimuth (°)",
+    "rt60_s": "RT60 (s)",
+    "snr_db": "SNR (dB)",
+    "room": "Room",
+}
 
 _MOST_KINDS, _MOST_POSITIONS, _MOST_VALUES, _MOST_BINS = 100, 72, 12, 8
 _SECTOR_DEG = 30
@@ -21,7 +29,7 @@ class Subset(NamedTuple):
     clips: np.ndarray  # their indices
 
 
-def divide(labels: Columns, description: Description) -> dict[str, list[Subset]]:
+def divide(labels: Columns, task: Task) -> dict[str, list[Subset]]:
     """The parts for each condition that is known and takes more than one value."""
     divisions = {}
     for name, most in (("kind", _MOST_KINDS), ("room", _MOST_VALUES)):
@@ -32,14 +40,13 @@ def divide(labels: Columns, description: Description) -> dict[str, list[Subset]]
                     Subset(str(text) or "unknown", None, np.flatnonzero(index == place))
                     for place, text in enumerate(texts)
                 ]
-    if description.frame_s is None:
-        most = _MOST_POSITIONS if description.azimuths_deg else _MOST_VALUES
+    if not task.by_frame:
+        most = _MOST_POSITIONS if task.azimuths_deg else _MOST_VALUES
         divisions["azimuth_deg"] = _by_number(labels["azimuth_deg"], most, _SECTOR_DEG)
     for name in ("rt60_s", "snr_db"):
         if name in labels:
             divisions[name] = _by_number(labels[name], _MOST_VALUES)
-    order = ("kind", "azimuth_deg", "rt60_s", "snr_db", "room")
-    return {name: divisions[name] for name in order if len(divisions.get(name, ())) > 1}
+    return {name: divisions[name] for name in CONDITIONS if len(divisions.get(name, ())) > 1}
 
 
 def _by_number(column: np.ndarray, most_values: int, step: float | None = None) -> list[Subset]:
@@ -49,7 +56,8 @@ def _by_number(column: np.ndarray, most_values: int, step: float | None = None) 
     if len(distinct) <= most_values:
         parts = [Subset(f"{x:g}", float(x), np.flatnonzero(values == x)) for x in distinct]
     else:
-        step = step or _round_step(distinct[-1] - distinct[0])
+        if step is None:
+            step = _round_step(distinct[-1] - distinct[0])
         first, last = math.floor(distinct[0] / step), math.ceil(distinct[-1] / step)
         edges = np.round(np.arange(first, last + 1) * step, 6)
         index = np.where(finite, np.searchsorted(edges[1:-1], values, side="right"), -1)

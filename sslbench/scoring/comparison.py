@@ -13,7 +13,7 @@ from sslbench.scoring.ranking import RULE, TOO_FEW, Ranking, rank
 from sslbench.scoring.result import PREDICTIONS, Result, load_result
 from sslbench.scoring.scores import Scores, score
 from sslbench.scoring.summary import data_title, paragraphs
-from sslbench.scoring.tallies import METRICS
+from sslbench.scoring.tallies import METRICS, show_each
 
 _BESIDE = (
     *("mae_deg", "median_deg", "accuracy_5deg", "accuracy_nearest"),
@@ -70,7 +70,7 @@ class Comparison:
             row = [self.ranking.ranks[place], self.names[place]]
             row.append(METRICS[main].show(result.metrics[main]))
             row.append(METRICS[main].show_interval(result.intervals[main]))
-            rows.append(row + [METRICS[name].show(result.metrics[name]) for name in others])
+            rows.append(row + show_each(result.metrics, others))
         return headers + [METRICS[name].heading for name in others], rows
 
     def _differences(self) -> Table:
@@ -85,13 +85,8 @@ class Comparison:
             ]
             for pair in self.ranking.differences
         ]
-        return [
-            "Model",
-            "Against",
-            f"Difference in {metric.heading}",
-            "95 % interval",
-            "Verdict",
-        ], rows
+        gap = f"Difference in {metric.heading}"
+        return ["Model", "Against", gap, "95 % interval", "Verdict"], rows
 
     def _long_table(self) -> Table:
         rows: list[list[Any]] = []
@@ -140,10 +135,10 @@ def compare(results: Iterable[str | Path | Result], *, metric: str | None = None
 def _same_data(one: Result, other: Result) -> bool:
     if one.dataset.identity() != other.dataset.identity():
         return False
-    truth = "azimuth_deg" if one.dataset.frame_s is None else "frame_azimuth_deg"
-    return np.array_equal(one.labels["clip_id"], other.labels["clip_id"]) and np.allclose(
-        one.labels[truth], other.labels[truth], rtol=0, atol=1e-4, equal_nan=True
-    )
+    if not np.array_equal(one.labels["clip_id"], other.labels["clip_id"]):
+        return False
+    first, second = (one.dataset.task.scored_values(result.labels) for result in (one, other))
+    return np.allclose(first, second, rtol=0, atol=1e-4, equal_nan=True)
 
 
 def _scored_again(result: Result) -> Result:

@@ -13,10 +13,11 @@ import numpy as np
 
 from sslbench.core import angles
 from sslbench.core.errors import UserError
+from sslbench.core.positions import Columns, Positions
 from sslbench.core.sheets import parse_number
 from sslbench.models.answers import MAX_DIRECTIONS
 from sslbench.scoring.predictions import gather_frames, refuse_some
-from sslbench.scoring.tallies import Columns, active_azimuths
+from sslbench.scoring.task import Task
 
 FRAME_S = 0.1
 FOLDER = "dcase"  # within a result
@@ -38,8 +39,8 @@ def dcase_files(labels: Columns, elevation_deg: np.ndarray, predictions: Columns
     It takes polar labels in a folder for each split, and Cartesian predictions that end with a
     distance. `elevation_deg` is the truth (clip, frame, source). There is one class, 0.
     """
-    truth = np.stack([active_azimuths(labels), elevation_deg], axis=-1)
-    vectors = angles.direction(predictions["frame_azimuth_deg"])
+    truth = np.stack([Positions.of(labels).active_azimuth_deg, elevation_deg], axis=-1)
+    vectors = angles.direction(Positions.of(predictions).azimuth_deg)
     answers = np.pad(vectors, [(0, 0), (0, 0), (0, 0), (0, 1)])
     files = {}
     for part, tables in {"labels/test": truth, "predictions": answers}.items():
@@ -56,7 +57,7 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("[!.]*.csv"))
 
 
-def read_dcase(folder: Path, labels: Columns, columns: str = "") -> tuple[Columns, str]:
+def read_dcase(folder: Path, task: Task, labels: Columns, columns: str = "") -> tuple[Columns, str]:
     """Read a file for each clip of `labels` as predictions, and say how its columns were taken.
 
     A file without rows means no source. `columns`, such as "frame,class,x,y,z", stands in for the
@@ -74,8 +75,8 @@ def read_dcase(folder: Path, labels: Columns, columns: str = "") -> tuple[Column
         places += [_frame_and_azimuth(row, row.header or columns) for row in rows]
         ids = [unquote(path.stem) for path in paths] + [row.clip_id for row in rows]
         where = [path.name for path in paths] + [row.where for row in rows]
-        frame, azimuth_deg = np.array(places).T
-        predictions = gather_frames(labels, ids, frame, azimuth_deg, where)
+        numbers = dict(zip(task.required_columns[1:], np.array(places).T, strict=True))
+        predictions = gather_frames(labels, ids, numbers, where)
     except UserError as error:
         raise UserError(f"{folder}: {error}") from None
     layouts = sorted({row.header or columns for row in rows})

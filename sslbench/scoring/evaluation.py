@@ -13,18 +13,18 @@ from sslbench.build.cache import dataset_for
 from sslbench.build.replanning import frame_elevations_deg
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home
-from sslbench.dataset.manifest import Description
-from sslbench.dataset.reader import StoredSplit, open_dataset
+from sslbench.dataset.reader import open_dataset
 from sslbench.models.code import sha256
 from sslbench.models.loading import Model, ModelSource, load_model, model_name
 from sslbench.models.setup import parse_options
 from sslbench.scoring import result as results
 from sslbench.scoring.dcase import CLASS_NOTE, FRAME_S, dcase_files
 from sslbench.scoring.finished import Finished, find_finished
+from sslbench.scoring.labels import align
 from sslbench.scoring.leakage import check_overlap
 from sslbench.scoring.result import DatasetInfo, ModelInfo, Result
 from sslbench.scoring.running import run, setup_for
-from sslbench.scoring.scores import align, score
+from sslbench.scoring.scores import score
 from sslbench.scoring.tracks import track_of, unofficial_note
 
 _LIBRARIES = ("numpy", "scipy", "torch", "pyroomacoustics", "jax", "tensorflow", "onnxruntime")
@@ -85,7 +85,7 @@ def evaluate(
     split = split or (earlier.dataset.split if earlier else "test")
 
     stored = open_dataset(dataset_for(data, [split], overrides), split)
-    about = _describe(stored)
+    about = DatasetInfo.of(stored)
     uses_dcase = dcase or bool(finished and finished.path.is_dir())
     _check_frames(about, uses_dcase, window_s)
     if finished:
@@ -96,7 +96,7 @@ def evaluate(
         elevation_deg = frame_elevations_deg(stored)[stored.labels["clip_id"].argsort()]
 
     if finished:
-        predictions, notes = finished.read(stored.labels, options)
+        predictions, notes = finished.read(about.task, stored.labels, options)
         files = {path.name: sha256(path) for path in finished.files()}
         info = ModelInfo(name=name, files=files, hash=_hash(files, options), options=options)
         overlap = earlier.allowed_overlap if earlier else []
@@ -124,8 +124,7 @@ def evaluate(
         dataset=about,
         track=track,
         track_version=version,
-        versions={"sslbench": __version__, "python": platform.python_version()}
-        | {lib: str(sys.modules[lib].__version__) for lib in _LIBRARIES if lib in sys.modules},
+        versions=_versions(),
         allowed_overlap=overlap,
     ).holding(labels, predictions)
     if output is not None:
@@ -154,23 +153,13 @@ def _check_frames(data: DatasetInfo, uses_dcase: bool, window_s: float | None) -
             f"DCASE files go with labels every {FRAME_S} s, as `--data tracking` has them, but "
             f"{data.name} has {data.frame_s or 'no frame labels'}."
         )
-    if window_s is not None and data.frame_s is None:
+    if window_s is not None and not data.task.by_frame:
         raise UserError(f"--window-s needs a dataset with frame labels; {data.name} has none.")
-
-
-def _describe(data: StoredSplit) -> DatasetInfo:
-    return DatasetInfo(
-        **{field: getattr(data.manifest, field) for field in Description.model_fields},
-        split=data.split,
-        fingerprint=data.manifest.splits[data.split].fingerprint,
-        clips=len(data),
-        location=str(data.folder),
-    )
 
 
 def _model_info(model: Model, name: str, data: DatasetInfo, options: dict[str, Any]) -> ModelInfo:
     files, told = model.hashes(), json.loads(json.dumps(options, default=str))
-    slid = data.frame_s is not None and not model.frame_wise
+    slid = data.task.by_frame and not model.frame_wise
     return ModelInfo(
         name=name,
         files=files,
@@ -189,6 +178,11 @@ def _model_notes(model: Model) -> list[str]:
     if unread := model.unread_options():
         notes.append(f"{model.name} never read the option {', '.join(unread)}; check the spelling.")
     return notes
+
+
+def _versions() -> dict[str, str]:
+    loaded = {lib: str(sys.modules[lib].__version__) for lib in _LIBRARIES if lib in sys.modules}
+    return {"sslbench": __version__, "python": platform.python_version(), **loaded}
 
 
 def _hash(files: dict[str, str], options: dict[str, Any]) -> str:

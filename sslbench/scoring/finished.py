@@ -6,11 +6,12 @@ from typing import Any
 
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home
+from sslbench.core.positions import Columns
 from sslbench.models.loading import ModelSource, baseline_names
 from sslbench.scoring import dcase
 from sslbench.scoring.predictions import read_predictions
 from sslbench.scoring.result import PREDICTIONS, DatasetInfo, Result, holds_result, load_result
-from sslbench.scoring.tallies import Columns
+from sslbench.scoring.task import Task
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,14 @@ class Finished:
                 "itself on the new data."
             )
 
-    def read(self, labels: Columns, options: dict[str, Any]) -> tuple[Columns, list[str]]:
+    def read(
+        self, task: Task, labels: Columns, options: dict[str, Any]
+    ) -> tuple[Columns, list[str]]:
         """The predictions for the clips of `labels`, and notes for the result."""
         if not self.path.is_dir():
-            return read_predictions(self.path, labels), []
-        predictions, how = dcase.read_dcase(self.path, labels, str(options.get("columns", "")))
+            return read_predictions(self.path, task, labels), []
+        columns = str(options.get("columns", ""))
+        predictions, how = dcase.read_dcase(self.path, task, labels, columns)
         return predictions, [how]
 
 

@@ -3,12 +3,13 @@
 import numpy as np
 
 from sslbench.core import seeds
+from sslbench.core.positions import Positions
 from sslbench.metrics.direction import error_deg
 
 _MOST_ANSWERS, _FEWEST_ANSWERS = 4000, 4
 _CONVENTION = "Azimuth is in degrees, 0 ahead and positive to the left; channel 0 is the left ear."
 
-# sign, turn, and what an answer looks like if sign * answer + turn mends it
+# sign, turn, and what an answer looks like if sign * answer + turn repairs it
 _MISTAKES = [
     (1, 0, ""),
     (-1, 0, "mirrored left to right"),
@@ -21,21 +22,19 @@ _MISTAKES = [
 ]
 
 
-def hints(
-    truth_deg: np.ndarray, answer_deg: np.ndarray, fold_axis_deg: float | None, clips: int
-) -> list[str]:
-    """Name the likely mistake, if mending one gains more than luck could on so many `clips`.
-
-    `truth_deg` is (answer, source) with NaN for none, and `answer_deg` is (answer,).
-    """
+def hints(labels: Positions, answers: Positions, fold_axis_deg: float | None) -> list[str]:
+    """Name the likely mistake, if repairing one gains more than luck could on so many clips."""
+    clips, _, sources = labels.azimuth_deg.shape
+    truth_deg = labels.active_azimuth_deg.reshape(-1, sources)
+    answer_deg = answers.azimuth_deg[..., 0].ravel()
     usable = np.flatnonzero(np.isfinite(answer_deg) & np.isfinite(truth_deg).any(axis=1))
     if len(usable) < _FEWEST_ANSWERS:
         return []
     usable = usable[seeds.permutation(seeds.key("hints"), len(usable))[:_MOST_ANSWERS]]
     truth, answer = truth_deg[usable], answer_deg[usable]
 
-    def mean_error(answers: np.ndarray) -> float:
-        return float(np.nanmin(error_deg(truth, answers[:, None], fold_axis_deg), axis=1).mean())
+    def mean_error(given: np.ndarray) -> float:
+        return float(np.nanmin(error_deg(truth, given[:, None], fold_axis_deg), axis=1).mean())
 
     units = [(answer, "")]
     if np.abs(answer).max() <= 2 * np.pi + 1e-3:
@@ -45,18 +44,18 @@ def hints(
         for degrees, unit in units
         for sign, turn, mistake in _MISTAKES
     ]
-    errors = np.round([mean_error(mended) for mended, _ in candidates], 6)
+    errors = np.round([mean_error(repaired) for repaired, _ in candidates], 6)
     # The first, and so the simplest, of near equals: a model that always answers in front is as
-    # well mended by turning it round as by mirroring it.
+    # well repaired by turning it round as by mirroring it.
     best = np.argmax(errors <= 1.2 * errors.min())
-    mended, mistake = candidates[best]
+    repaired, mistake = candidates[best]
     # A constant or a guess can also be turned to a better place, but it does not follow the truth.
-    blind = np.mean([mean_error(np.roll(mended, shift)) for shift in (1, 2, 3)])
+    blind = np.mean([mean_error(np.roll(repaired, shift)) for shift in (1, 2, 3)])
     # On hard data, even a right model has two thirds of the error of a guess.
     share = np.clip(1 - 5 / np.sqrt(clips), 0.5, 0.8)
     if errors[best] >= share * errors[0] or errors[best] >= max(share, 0.6) * blind:
         return []
     return [
-        f"The answers seem to be {mistake}: mended, their mean error would be about "
+        f"The answers seem to be {mistake}: corrected, their mean error would be about "
         f"{errors[best]:.1f}° instead of {errors[0]:.1f}°. They were scored as given. {_CONVENTION}"
     ]

@@ -9,67 +9,56 @@ import numpy as np
 
 from sslbench.core import angles, tables
 from sslbench.core.errors import UserError, refuse
-from sslbench.core.files import write_text
+from sslbench.core.positions import Columns, Positions, map_azimuths
 from sslbench.core.sheets import Sheet, read_sheet
-from sslbench.models.answers import EXTRA_COLUMNS, MAX_AZIMUTH_DEG, MAX_DIRECTIONS
-from sslbench.scoring.scores import align, list_clips
-from sslbench.scoring.tallies import Columns
+from sslbench.models.answers import MAX_AZIMUTH_DEG, MAX_DIRECTIONS
+from sslbench.scoring.labels import align, list_clips
+from sslbench.scoring.task import Task
 
 _MOST_PROBLEMS = 20
 
 
-def write_predictions(path: Path, predictions: Columns) -> None:
-    """Write `predictions_csv`."""
-    write_text(path, predictions_csv(predictions))
-
-
-def predictions_csv(predictions: Columns) -> str:
+def predictions_csv(task: Task, predictions: Columns) -> str:
     """A sheet with every digit, so that it gives the very same scores."""
-    if "frame_azimuth_deg" in predictions:
-        names, rows = ["clip_id", "frame", "azimuth_deg"], _frame_rows(predictions)
-    else:
-        names = [name for name in ("clip_id", "azimuth_deg", *EXTRA_COLUMNS) if name in predictions]
-        columns = [predictions[name].tolist() for name in names]
-        for column in columns[2:]:
-            column[:] = [value if math.isfinite(value) else None for value in column]
-        rows = zip(*columns, strict=True)
+    names = [*task.required_columns, *(name for name in task.extra_columns if name in predictions)]
+    rows = _frame_rows(task, predictions) if task.by_frame else _clip_rows(names, predictions)
     return tables.render(names, rows, "csv") + "\n"
 
 
-def read_predictions(path: str | Path, labels: Columns) -> Columns:
+def read_predictions(path: str | Path, task: Task, labels: Columns) -> Columns:
     """Read the answers for the clips of `labels`, in the order of their ids.
 
     Refuses a sheet with a missing, unknown or doubled clip, or with an answer that is no number.
     """
-    by_frame = "frame_azimuth_deg" in labels
-    required = ["clip_id", "frame", "azimuth_deg"] if by_frame else ["clip_id", "azimuth_deg"]
-    sheet = read_sheet(path, required, () if by_frame else EXTRA_COLUMNS)
+    sheet = read_sheet(path, task.required_columns, task.extra_columns)
     known: list[str] = labels["clip_id"].tolist()
     escaped = {tables.escape(clip_id, "csv"): clip_id for clip_id in known}
     ids = [escaped.get(row.cells["clip_id"], row.cells["clip_id"]) for row in sheet.rows]
     problems: list[str] = []
     columns = {
-        name: _numbers(sheet, name, by_frame or name in EXTRA_COLUMNS, problems)
+        name: _numbers(sheet, name, task.by_frame or name in task.extra_columns, problems)
         for name in sheet.columns
         if name != "clip_id"
     }
     refuse_some(f"{path} cannot be scored", problems)
     try:
-        if not by_frame:
-            columns["azimuth_deg"] = angles.wrap(columns["azimuth_deg"])
-            return align(labels, {"clip_id": np.array(ids), **columns})[1]
-        lines = [f"line {row.line}" for row in sheet.rows]
-        return gather_frames(labels, ids, columns["frame"], columns["azimuth_deg"], lines)
+        if task.by_frame:
+            lines = [f"line {row.line}" for row in sheet.rows]
+            return gather_frames(labels, ids, columns, lines)
+        return align(labels, {"clip_id": np.array(ids), **map_azimuths(columns, angles.wrap)})[1]
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
 
 
-def gather_frames(
-    labels: Columns, ids: list[str], frame: np.ndarray, azimuth_deg: np.ndarray, where: list[str]
-) -> Columns:
-    """Predictions by frame, from rows. A row with NaN says only that its clip was answered."""
-    known, frames = sorted(labels["clip_id"].tolist()), labels["frame_azimuth_deg"].shape[1]
-    given = np.isfinite(azimuth_deg)
+def gather_frames(labels: Columns, ids: list[str], rows: Columns, where: list[str]) -> Columns:
+    """Predictions by frame, from `rows`: the column ``frame`` and one for each coordinate.
+
+    A row without an azimuth says only that its clip was answered. `where` names each row.
+    """
+    known, frames = sorted(labels["clip_id"].tolist()), Positions.of(labels).azimuth_deg.shape[1]
+    coordinates = map_azimuths(rows, angles.wrap)
+    frame = coordinates.pop("frame")
+    given = np.isfinite(rows["azimuth_deg"])
     problems = list_clips("have no row (write one with no azimuth)", set(known) - set(ids))
     problems += list_clips("are not in the split", set(ids) - set(known))
     problems += [
@@ -87,15 +76,20 @@ def gather_frames(
             f"{where[np.flatnonzero(given)[order[rank.argmax()]]]}: its frame has {most} "
             f"directions; expected one for each source, and {MAX_DIRECTIONS} at most."
         )
-    table = np.full((len(known) * frames, most), np.nan)
-    table[slot, rank] = angles.wrap(azimuth_deg[given][order])
-    return {"clip_id": np.array(known), "frame_azimuth_deg": table.reshape(-1, frames, most)}
+    arrays = {}
+    for name, values in coordinates.items():
+        table = np.full((len(known) * frames, most), np.nan)
+        table[slot, rank] = values[given][order]
+        arrays[name] = table.reshape(-1, frames, most)
+    return {"clip_id": np.array(known), **Positions(**arrays, by_frame=True).columns()}
 
 
 def refuse_some(heading: str, problems: list[str]) -> None:
     """Refuse, naming the first problems and counting the rest."""
     rest = len(problems) - _MOST_PROBLEMS
-    refuse(heading, problems[:_MOST_PROBLEMS] + [f"and {rest:,} more."] * (rest > 0))
+    if rest > 0:
+        problems = [*problems[:_MOST_PROBLEMS], f"and {rest:,} more."]
+    refuse(heading, problems)
 
 
 def _numbers(sheet: Sheet, column: str, may_be_empty: bool, problems: list[str]) -> np.ndarray:
@@ -113,11 +107,17 @@ def _numbers(sheet: Sheet, column: str, may_be_empty: bool, problems: list[str])
     return values
 
 
-def _frame_rows(predictions: Columns) -> Iterator[tuple[Any, ...]]:
-    clips = zip(predictions["clip_id"].tolist(), predictions["frame_azimuth_deg"], strict=True)
-    for clip_id, table in clips:
-        given = np.isfinite(table)
+def _clip_rows(names: list[str], predictions: Columns) -> Iterator[tuple[Any, ...]]:
+    numbers = [predictions[name] for name in names[1:]]
+    cells = [[x if math.isfinite(x) else None for x in column.tolist()] for column in numbers]
+    return zip(predictions["clip_id"].tolist(), *cells, strict=True)
+
+
+def _frame_rows(task: Task, predictions: Columns) -> Iterator[tuple[Any, ...]]:
+    clips = task.scored_values(predictions).swapaxes(0, 1)
+    for clip_id, table in zip(predictions["clip_id"].tolist(), clips, strict=True):
+        given = np.isfinite(table[0])
         if not given.any():
-            yield clip_id, 0, None
-        for frame, azimuth in zip(given.nonzero()[0].tolist(), table[given].tolist(), strict=True):
-            yield clip_id, frame, azimuth
+            yield clip_id, 0, *(None for _ in task.coordinates)
+        for row in zip(given.nonzero()[0].tolist(), *table[:, given].tolist(), strict=True):
+            yield clip_id, *row

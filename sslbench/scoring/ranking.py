@@ -6,10 +6,13 @@ from itertools import combinations
 import numpy as np
 
 from sslbench.core.errors import UserError, suggest
+from sslbench.core.positions import Columns
 from sslbench.dataset.manifest import Description, Record
 from sslbench.metrics import intervals, paired
-from sslbench.scoring.scores import Interval, align
-from sslbench.scoring.tallies import METRICS, Columns, Tally, headline, tallies
+from sslbench.scoring.labels import align
+from sslbench.scoring.scores import Interval
+from sslbench.scoring.tallies import METRICS, Tally
+from sslbench.scoring.task import task_of
 
 # True of every table that `rank` gives, also where A ties with B and B with C while A beats C.
 RULE = (
@@ -59,24 +62,24 @@ def rank(
     `labels` and each of `predictions` are as `scores.score` takes them. The default metric is the
     headline.
     """
-    metric = metric or headline(description)
+    task = task_of(description)
+    metric = metric or task.headline
     if not predictions:
         return Ranking(metric=metric, order=[], ranks=[], differences=[])
     models = []
     for answers in predictions:
         labels, answers = align(labels, answers)
-        counted = tallies(labels, description, answers)
+        counted = task.tallies(labels, answers)
         if metric not in counted:
             raise UserError(
                 f"Not every result has the metric {metric!r}; choose one of "
                 f"{', '.join(counted)}.{suggest(metric, counted)}"
             )
         models.append(counted[metric])
-    values, sign = (
-        [model.value() for model in models],
-        -1 if METRICS[metric].higher_is_better else 1,
+    values = [model.value() for model in models]
+    order = sorted(
+        range(len(models)), key=values.__getitem__, reverse=METRICS[metric].higher_is_better
     )
-    order = sorted(range(len(models)), key=lambda place: sign * values[place])
     pairs = list(combinations(order, 2))
     draws = intervals.resampling(labels["group"], labels.get("room"))
     found = gap_intervals(models, pairs, paired.halves(draws))

@@ -1,22 +1,22 @@
 """What ``evaluate`` gives, and its folder: the record, the predictions and the labels."""
 
-import io
 import json
-import zipfile
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from pydantic import ConfigDict, Field, PrivateAttr, ValidationError
 
 from sslbench.core import outputs
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home
+from sslbench.core.positions import Columns
 from sslbench.dataset.manifest import Description, Record
+from sslbench.dataset.reader import StoredSplit
+from sslbench.scoring.labels import labels_npz, load_labels
 from sslbench.scoring.predictions import predictions_csv, read_predictions
-from sslbench.scoring.scores import Scores, scored_labels
-from sslbench.scoring.tallies import Columns
+from sslbench.scoring.scores import Scores
+from sslbench.scoring.task import Task, task_of
 
 FORMAT_VERSION = 1
 RESULT, PREDICTIONS, LABELS, REPORT = "result.json", "predictions.csv", "labels.npz", "report"
@@ -30,10 +30,25 @@ class DatasetInfo(Description):
     clips: int
     location: str  # the dataset's folder when it was scored
 
-    def identity(self) -> tuple[Any, ...]:
+    @classmethod
+    def of(cls, data: StoredSplit) -> Self:
+        """Describe a stored split."""
+        return cls(
+            **{field: getattr(data.manifest, field) for field in Description.model_fields},
+            split=data.split,
+            fingerprint=data.manifest.splits[data.split].fingerprint,
+            clips=len(data),
+            location=str(data.folder),
+        )
+
+    @property
+    def task(self) -> Task:
+        """How it is scored."""
+        return task_of(self)
+
+    def identity(self) -> tuple[str, int, Task]:
         """All that must be equal for two results to be ranked together."""
-        rules = self.field_of_view, self.fold_axis_deg, tuple(self.azimuths_deg or ()), self.frame_s
-        return self.fingerprint, self.clips, *rules
+        return self.fingerprint, self.clips, self.task
 
     def title(self) -> str:
         """Such as "front10 (test, 3f9a01c2)", which tells two versions of a dataset apart."""
@@ -89,7 +104,7 @@ class Result(Scores):
     @cached_property
     def predictions(self) -> Columns:
         """The answers, in the same order."""
-        return read_predictions(self._file(PREDICTIONS), self.labels)
+        return read_predictions(self._file(PREDICTIONS), self.dataset.task, self.labels)
 
     def to_json(self) -> str:
         """The text of ``result.json``."""
@@ -106,8 +121,8 @@ class Result(Scores):
         check_replacing(folder, self.model.name, self.dataset, replace=replace)
         files = {
             **(beside or {}),
-            LABELS: _labels_npz(self.labels),
-            PREDICTIONS: predictions_csv(self.predictions),
+            LABELS: labels_npz(self.labels),
+            PREDICTIONS: predictions_csv(self.dataset.task, self.predictions),
             RESULT: self.to_json() + "\n",
         }
         outputs.write_folder(folder, "result", files, owned=_earlier_files(folder))
@@ -182,32 +197,6 @@ def _earlier_files(folder: Path) -> list[str]:
     clips = [path.name for path in folder.glob("dcase/labels/*.csv")]
     dcase = [f"dcase/{part}/{clip}" for part in ("labels", "predictions") for clip in clips]
     return [RESULT, PREDICTIONS, LABELS, *dcase]
-
-
-def save_labels(path: Path, labels: Columns) -> None:
-    """Keep the columns that scoring reads in one ``.npz`` file."""
-    outputs.write_files(path.parent, {path.name: _labels_npz(labels)})
-
-
-def _labels_npz(labels: Columns) -> bytes:
-    file = io.BytesIO()
-    columns: dict[str, Any] = scored_labels(labels)
-    np.savez_compressed(file, **columns)
-    return file.getvalue()
-
-
-def load_labels(path: Path) -> Columns:
-    """Read what `save_labels` wrote."""
-    try:
-        with np.load(path, allow_pickle=False) as file:
-            labels = scored_labels(file)
-        whole = {"clip_id", "azimuth_deg", "group"} <= set(labels)
-        whole = whole and len({len(column) for column in labels.values()}) == 1
-    except (ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile):
-        whole = False
-    if not whole:
-        raise UserError(f"{path} is damaged. Run `sslbench evaluate` again.")
-    return labels
 
 
 def _record(path: Path) -> dict[str, Any]:

@@ -7,12 +7,12 @@ from tqdm import tqdm
 
 from sslbench.core import angles, seeds
 from sslbench.core.errors import UserError
+from sslbench.core.positions import Columns, map_azimuths
 from sslbench.dataset.reader import StoredSplit
 from sslbench.models.answers import Answers
 from sslbench.models.loading import Model
 from sslbench.models.setup import Setup
 from sslbench.models.windows import SlidingWindow
-from sslbench.scoring.tallies import Columns
 
 _BATCH_CLIPS, _BATCH_VALUES = 64, 2**20
 
@@ -61,9 +61,7 @@ def run(
                 )
             _store(columns, answers, clips, len(data))
             bar.update(len(clips))
-    for name in {"azimuth_deg", "frame_azimuth_deg"} & set(columns):
-        columns[name] = angles.wrap(columns[name])
-    return {"clip_id": data.labels["clip_id"], **columns}
+    return {"clip_id": data.labels["clip_id"], **map_azimuths(columns, angles.wrap)}
 
 
 def _slide(model: Model, audio: np.ndarray, frame_s: float, frames: int) -> np.ndarray:

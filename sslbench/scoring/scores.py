@@ -1,29 +1,15 @@
 """From labels and predictions to scores. No audio is needed, and no model."""
 
 import math
-from collections import Counter
-from collections.abc import Iterable
 
-import numpy as np
-
-from sslbench.core.errors import refuse
+from sslbench.core.positions import Columns, Positions
 from sslbench.dataset.manifest import Description, Record
 from sslbench.metrics import intervals
 from sslbench.scoring.breakdowns import Subset, divide
 from sslbench.scoring.hints import hints
-from sslbench.scoring.tallies import (
-    METRICS,
-    Columns,
-    Tally,
-    active_azimuths,
-    fold_axis,
-    headline,
-    tallies,
-)
-
-TEXT_LABELS = ("clip_id", "kind", "group", "room")
-NUMBER_LABELS = ("azimuth_deg", "rt60_s", "snr_db", "distance_m", "frame_azimuth_deg")
-SCORED_LABELS = (*TEXT_LABELS, *NUMBER_LABELS, "frame_active")
+from sslbench.scoring.labels import align
+from sslbench.scoring.tallies import METRICS, Tally
+from sslbench.scoring.task import Task, task_of
 
 Interval = tuple[float, float]
 
@@ -82,22 +68,18 @@ def score(labels: Columns, description: Description, predictions: Columns) -> Sc
     Parameters
     ----------
     labels : columns of one value a clip: ``clip_id``, ``azimuth_deg``, ``group`` and any other of
-        `SCORED_LABELS`.
+        `labels.SCORED_LABELS`.
     predictions : ``clip_id`` with ``azimuth_deg`` (clip,) or, where the dataset has frame labels,
         ``frame_azimuth_deg`` (clip, frame, direction) with NaN for none.
     """
     labels, predictions = align(labels, predictions)
-    counted = tallies(labels, description, predictions)
+    task = task_of(description)
+    counted = task.tallies(labels, predictions)
     draws = intervals.resampling(labels["group"], labels.get("room"))
     estimates = {name: tally.estimates(draws) for name, tally in counted.items()}
-    units, main = draws.count(), headline(description)
-    if description.frame_s is None:
-        truth, answer = labels["azimuth_deg"][:, None], predictions["azimuth_deg"]
-    else:
-        truth = np.concatenate(active_azimuths(labels))
-        answer = predictions["frame_azimuth_deg"][..., 0].ravel()
+    units = draws.count()
     return Scores(
-        headline=main,
+        headline=task.headline,
         metrics={name: values[0] for name, values in estimates.items()},
         intervals={
             name: intervals.interval(values, units, high=METRICS[name].ceiling)
@@ -107,62 +89,12 @@ def score(labels: Columns, description: Description, predictions: Columns) -> Sc
             method=draws.method, units=draws.units, groups=draws.groups, rooms=draws.rooms
         ),
         breakdowns={
-            condition: [_row(part, counted, main, draws) for part in parts]
-            for condition, parts in divide(labels, description).items()
+            condition: [_row(part, counted, task.headline, draws) for part in parts]
+            for condition, parts in divide(labels, task).items()
         },
-        notes=_notes(description, draws, labels),
-        hints=hints(truth, answer, fold_axis(description), len(labels["clip_id"])),
+        notes=_notes(task, draws, labels),
+        hints=hints(Positions.of(labels), Positions.of(predictions), task.fold_axis_deg),
     )
-
-
-def scored_labels(labels: Columns) -> dict[str, np.ndarray]:
-    """The columns that scoring reads, as plain arrays of text, float64 and bool."""
-    kept = {name: np.asarray(labels[name]) for name in SCORED_LABELS if name in labels}
-    for name, column in kept.items():
-        if name in TEXT_LABELS:
-            kept[name] = _text(column)
-        else:
-            kept[name] = column.astype(float if name in NUMBER_LABELS else bool, copy=False)
-    return kept
-
-
-def align(labels: Columns, predictions: Columns) -> tuple[Columns, Columns]:
-    """Both in the order of their clip ids. Refuses unless each clip has just one answer."""
-    labels = scored_labels(labels)
-    predictions = {name: np.asarray(column) for name, column in predictions.items()}
-    predictions["clip_id"] = _text(predictions["clip_id"])
-    labels, predictions = _sorted(labels), _sorted(predictions)
-    wanted, given = labels["clip_id"], predictions["clip_id"]
-    problems = []
-    if not np.array_equal(wanted, given):
-        counts, known = Counter(given.tolist()), set(wanted.tolist())
-        problems += list_clips("have no answer", known - set(counts))
-        problems += list_clips("are not in the split", set(counts) - known)
-        problems += list_clips("are answered twice", (k for k, n in counts.items() if n > 1))
-    if "azimuth_deg" in predictions:
-        unanswered = given[~np.isfinite(predictions["azimuth_deg"])]
-        problems += list_clips("have NaN or infinity as their answer", unanswered.tolist())
-    refuse("The predictions do not fit the data; each clip needs one answer", problems)
-    return labels, predictions
-
-
-def list_clips(fault: str, clip_ids: Iterable[str]) -> list[str]:
-    """One line that counts the clips with a fault and names the first few; none if none has it."""
-    ids = sorted(clip_ids)
-    named = ", ".join(repr(clip_id[:80]) for clip_id in ids[:5]) + ", …" * (len(ids) > 5)
-    return [f"clips that {fault} ({len(ids):,}): {named}"] if ids else []
-
-
-def _text(column: np.ndarray) -> np.ndarray:
-    return column if column.dtype.kind == "U" else np.array(column.tolist(), dtype=str)
-
-
-def _sorted(columns: Columns) -> Columns:
-    ids = columns["clip_id"]
-    if np.all(ids[:-1] <= ids[1:]):
-        return columns
-    order = np.argsort(ids, kind="stable")
-    return {name: column[order] for name, column in columns.items()}
 
 
 def _row(
@@ -180,19 +112,20 @@ def _row(
     )
 
 
-def _notes(description: Description, draws: intervals.Resampling, labels: Columns) -> list[str]:
+def _notes(task: Task, draws: intervals.Resampling, labels: Columns) -> list[str]:
     notes = []
-    if description.field_of_view == "lateral":
+    if task.fold_axis_deg is not None:
         notes.append(
             "The dataset is lateral: front and back were folded together, about the line through "
-            f"{description.fold_axis_deg:g}°, before scoring."
+            f"{task.fold_axis_deg:g}°, before scoring."
         )
     if draws.units < intervals.FEWEST_UNITS:
         return notes
     if draws.units < intervals.ENOUGH_UNITS:
-        what = "blocks" if draws.method == "blocks" else "sound groups"
-        if draws.method != "blocks" and draws.units != draws.groups:
-            what = "rooms"
+        if draws.method == "blocks":
+            what = "blocks"
+        else:
+            what = "sound groups" if draws.units == draws.groups else "rooms"
         notes.append(
             f"Only {draws.units} independent {what}: with fewer than about "
             f"{intervals.ENOUGH_UNITS}, intervals are rough."

@@ -4,17 +4,10 @@ import textwrap
 
 from sslbench.core import tables
 from sslbench.dataset.overlap import first_names
+from sslbench.scoring.breakdowns import CONDITIONS
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import BreakdownRow
-from sslbench.scoring.tallies import METRICS
-
-CONDITIONS = {
-    "kind": "Kind",
-    "azimuth_deg": "Azimuth (°)",
-    "rt60_s": "RT60 (s)",
-    "snr_db": "SNR (dB)",
-    "room": "Room",
-}
+from sslbench.scoring.tallies import METRICS, show_each
 
 # Beside the headline, where a table has no room for all; the first that a result has.
 _SECOND = ("accuracy_nearest", "accuracy_10deg", "f_score_20deg")
@@ -23,11 +16,10 @@ _MOST_ROWS = 13
 
 def summary(result: Result) -> str:
     """The scores with their intervals, the breakdowns, and any notes and hints."""
-    rows = [
-        [metric.heading, metric.show(result.metrics[name]), metric.show_interval(ends)]
-        for name, ends in result.intervals.items()
-        for metric in [METRICS[name]]
-    ]
+    rows = []
+    for name, ends in result.intervals.items():
+        metric = METRICS[name]
+        rows.append([metric.heading, metric.show(result.metrics[name]), metric.show_interval(ends)])
     parts = [
         tables.plain(f"{result.model.name} on {data_title(result)}"),
         tables.render(["Metric", "Score", "95 % interval"], rows),
@@ -48,9 +40,9 @@ def summary(result: Result) -> str:
 def data_title(result: Result) -> str:
     """Such as "front10 (official, version 1), test split, 1,200 clips"."""
     data = result.dataset
-    name = (
-        f"{result.track} (official, version {result.track_version})" if result.track else data.name
-    )
+    name = data.name
+    if result.track:
+        name = f"{result.track} (official, version {result.track_version})"
     return f"{name}, {data.split} split, {data.clips:,} clips"
 
 
@@ -63,7 +55,4 @@ def paragraphs(remarks: list[str]) -> str:
 
 
 def _cells(row: BreakdownRow, names: list[str]) -> list[str | int | None]:
-    shown = [
-        METRICS[name].show(row.metrics[name]) if name in row.metrics else None for name in names
-    ]
-    return [row.label, row.clips, row.units, *shown]
+    return [row.label, row.clips, row.units, *show_each(row.metrics, names)]

@@ -1,17 +1,15 @@
 """Every metric, as a ratio of two sums over clips, so that one routine resamples them all."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
+from sslbench.core.positions import Columns as Columns
+from sslbench.core.positions import Positions
 from sslbench.dataset.manifest import Description
-from sslbench.metrics import direction, intervals, tracking
-
-Columns = Mapping[str, np.ndarray]
-
-_PAIRS_AT_ONCE = 100_000  # of a source and an answer
+from sslbench.metrics import intervals
 
 
 class Metric(NamedTuple):
@@ -33,8 +31,9 @@ class Metric(NamedTuple):
 
     def show(self, value: float, sign: str = "") -> str:
         """A value in the heading's unit: fractions become percent. `sign` may be "+"."""
-        digits = 1 if self.unit == "%" else 2
-        return f"{value * (100 if self.unit == '%' else 1):{sign}z.{digits}f}"
+        if self.unit == "%":
+            return f"{100 * value:{sign}z.1f}"
+        return f"{value:{sign}z.2f}"
 
     def show_interval(self, ends: tuple[float, float] | None, sign: str = "") -> str:
         """An interval in brackets, or "" if there is none."""
@@ -57,6 +56,11 @@ METRICS = {
     "localisation_recall": Metric("Localisation recall", "%", True),
     "f_score_20deg": Metric("F-score at 20°", "%", True),
 }
+
+
+def show_each(scores: Mapping[str, float], names: Sequence[str]) -> list[str | None]:
+    """A table's cells for the metrics `names`; None for one that `scores` lacks."""
+    return [METRICS[name].show(scores[name]) if name in scores else None for name in names]
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,11 +93,6 @@ class Tally:
         return np.sqrt(ratio) if self.name == "rmse_deg" else ratio
 
 
-def headline(description: Description) -> str:
-    """The metric that models are ranked by."""
-    return "mae_deg" if description.frame_s is None else "ospa_deg"
-
-
 def fold_axis(description: Description) -> float | None:
     """The line that scoring folds directions about; None unless the dataset is `lateral`."""
     return description.fold_axis_deg if description.field_of_view == "lateral" else None
@@ -101,48 +100,11 @@ def fold_axis(description: Description) -> float | None:
 
 def active_azimuths(labels: Columns) -> np.ndarray:
     """The true directions (clip, frame, source), with NaN where a source is absent or silent."""
-    return np.where(labels["frame_active"], labels["frame_azimuth_deg"], np.nan)
+    return Positions.of(labels).active_azimuth_deg
 
 
 def tallies(labels: Columns, description: Description, predictions: Columns) -> dict[str, Tally]:
-    """Each metric that applies, for labels and predictions that are in the same order.
+    """`Task.tallies`."""
+    from sslbench.scoring.task import task_of
 
-    The headline metric's ``top / bottom`` is each clip's own error.
-    """
-    if description.frame_s is not None:
-        return _of_frames(active_azimuths(labels), predictions["frame_azimuth_deg"], description)
-    truth, answer = labels["azimuth_deg"], predictions["azimuth_deg"]
-    axis, positions = fold_axis(description), description.azimuths_deg
-    error = direction.error_deg(truth, answer, axis)
-    tops = {"mae_deg": error, "rmse_deg": error**2, "median_deg": error}
-    tops |= {f"accuracy_{limit}deg": direction.within(error, limit) for limit in (5, 10, 20)}
-    if positions:
-        tops["accuracy_nearest"] = direction.nearest_position_credit(truth, answer, positions, axis)
-    ears = description.fold_axis_deg
-    tops["lateral_mae_deg"] = direction.error_deg(truth, answer, ears)
-    if axis is None:
-        tops["front_back_rate"] = direction.front_back_confused(truth, answer, ears)
-    if "distance_m" in labels and "distance_m" in predictions:
-        miss = np.abs(predictions["distance_m"] - labels["distance_m"])
-        if np.isfinite(miss.sum()):  # a mean over only some clips would flatter
-            tops["distance_mae_m"] = miss
-    ones = np.ones(len(error))
-    return {name: Tally(name, np.asarray(top, float), ones) for name, top in tops.items()}
-
-
-def _of_frames(truth: np.ndarray, answer: np.ndarray, description: Description) -> dict[str, Tally]:
-    clips, frames = truth.shape[:2]
-    pairs_a_clip = max(1, frames * truth.shape[2] * answer.shape[2])
-    step, axis = max(1, _PAIRS_AT_ONCE // pairs_a_clip), fold_axis(description)
-    parts = []
-    for start in range(0, clips, step):
-        both = truth[start : start + step], answer[start : start + step]
-        parts.append(np.sum([tracking.ospa_deg(*both, axis), *tracking.match(*both, axis)], axis=2))
-    ospa, references, estimates, pairs, error, hits = np.concatenate(parts, axis=1)
-    ratios = {
-        "ospa_deg": (ospa, np.full(clips, float(frames))),
-        "localisation_error_deg": (error, pairs),
-        "localisation_recall": (pairs, references),
-        "f_score_20deg": (2 * hits, references + estimates),
-    }
-    return {name: Tally(name, *ratio) for name, ratio in ratios.items() if ratio[1].any()}
+    return task_of(description).tallies(labels, predictions)

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import sslbench
-from sslbench.scoring.predictions import write_predictions
+from sslbench.scoring.predictions import predictions_csv
 
 RESULT, SHEET = "entries/chance/lab/result.json", "entries/chance/lab/predictions.csv"
 ABOUT = "entries/chance/entry.json"
@@ -87,8 +87,8 @@ def test_answers_by_frame_are_kept_compressed_and_checked(cli, lab, tmp_path):
     result = sslbench.evaluate("gcc-phat", "tracking", overrides=small)
     (folder,) = sslbench.submit(result, tmp_path / "board")
     packed = folder / "predictions.csv.gz"
-    write_predictions(tmp_path / "plain.csv", result.predictions)
-    assert gzip.decompress(packed.read_bytes()) == (tmp_path / "plain.csv").read_bytes()
+    plain = predictions_csv(result.dataset.task, result.predictions)
+    assert gzip.decompress(packed.read_bytes()) == plain.encode()
     assert sslbench.check_leaderboard(tmp_path / "board")[0].scores.metrics == result.metrics
     cli("leaderboard", "reproduce", folder, "gcc-phat", "--data", result.dataset.location)
 

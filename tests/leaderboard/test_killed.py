@@ -68,7 +68,7 @@ def test_a_full_disk_leaves_the_board_as_it_was(lab, board, snapshot, monkeypatc
         raise OSError(errno.ENOSPC, "No space left on device")
 
     before = snapshot(board)
-    monkeypatch.setattr("sslbench.leaderboard.board.write_predictions", full)
+    monkeypatch.setattr("sslbench.leaderboard.board.predictions_csv", full)
     with pytest.raises(OSError, match="No space"):
         sslbench.submit(lab / "chance", board, name="new", authors="Lab")
     assert snapshot(board) == before

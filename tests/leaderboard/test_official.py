@@ -12,7 +12,7 @@ from sslbench.leaderboard.board import open_board
 from sslbench.leaderboard.freezing import drift
 from sslbench.metrics.intervals import resampling
 from sslbench.models.code import sha256
-from sslbench.scoring.result import save_labels
+from sslbench.scoring.labels import labels_npz
 from sslbench.scoring.tracks import official_tracks
 
 TRACKS = ["front10", "rooms360", "measured", "circle", "tracking"]
@@ -63,7 +63,7 @@ def test_unofficial_data_is_refused(cli, lab, empty_official, snapshot):
 def test_altered_labels_are_noticed_even_if_their_hash_is_mended(cli, empty_official):
     track = open_board(empty_official).tracks["front10"]
     path, labels = track.folder / "labels.npz", track.labels
-    save_labels(path, {**labels, "azimuth_deg": np.zeros(len(labels["clip_id"]))})
+    path.write_bytes(labels_npz({**labels, "azimuth_deg": np.zeros(len(labels["clip_id"]))}))
     said = cli("leaderboard", "check", empty_official, ok=False).output
     assert "labels.npz is missing, or is not the file that was frozen" in said
 
