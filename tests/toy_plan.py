@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.core import seeds
-from sslbench.dataset.manifest import Description, Member, ReceiverInfo
+from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.plan import Clip
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.fft
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND, fast_size
-from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import seeds
 
 _FRAME_S = 0.032
@@ -23,7 +23,7 @@ def frame_size(sample_rate: int) -> int:
     return fast_size(round(_FRAME_S * sample_rate))
 
 
-def covariance(receiver: Receiver, dimensions: int = 3) -> np.ndarray:
+def covariance(receiver: ReceiverTables, dimensions: int = 3) -> np.ndarray:
     """Cross-spectra (bin, channel, channel) for unit power arriving evenly from all round."""
     size = frame_size(receiver.sample_rate)
     if receiver.is_open:
@@ -39,7 +39,7 @@ def covariance(receiver: Receiver, dimensions: int = 3) -> np.ndarray:
 
 
 @lru_cache(maxsize=48)
-def _mixing(receiver: Receiver, dimensions: int) -> np.ndarray:
+def _mixing(receiver: ReceiverTables, dimensions: int) -> np.ndarray:
     """Cholesky factors (channel, channel, bin), scaled so that white bins give the right power."""
     cross = covariance(receiver, dimensions).astype(np.complex128)
     power = np.einsum("fcc->f", cross).real[:, None, None]
@@ -50,7 +50,7 @@ def _mixing(receiver: Receiver, dimensions: int) -> np.ndarray:
 
 
 def noise(
-    receiver: Receiver,
+    receiver: ReceiverTables,
     key: int,
     length: int,
     gain: np.ndarray,
@@ -114,7 +114,7 @@ def _overlap(frames: np.ndarray, window: np.ndarray, length: int) -> np.ndarray:
 
 
 def background(
-    receiver: Receiver, key: int, length: int, tilt_db_per_octave: float, dimensions: int = 3
+    receiver: ReceiverTables, key: int, length: int, tilt_db_per_octave: float, dimensions: int = 3
 ) -> np.ndarray:
     """Steady diffuse noise, (channel, length), from sources flat to 100 Hz and tilted above."""
     frequency = np.fft.rfftfreq(frame_size(receiver.sample_rate), 1 / receiver.sample_rate)

@@ -9,7 +9,7 @@ import numpy as np
 
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.receivers.info import ReceiverInfo
-from sslbench.acoustics.receivers.receiver import Receiver as ReceiverTables
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import angles
 from sslbench.core.credit import Credit
 from sslbench.core.errors import UserError, refuse

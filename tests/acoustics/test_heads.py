@@ -6,10 +6,10 @@ from scenes import ROOM, clips_for, itd_us, plan_for, write_sofa
 
 from sslbench import UserError
 from sslbench.acoustics.filters import LEAD
+from sslbench.acoustics.receivers.choosing import make_receiver
+from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.acoustics.receivers.directions import nearest
 from sslbench.acoustics.receivers.heads import KEMAR
-from sslbench.acoustics.receivers.receiver import find_head, load_head, prepare_head
-from sslbench.acoustics.response import direct_paths, horizontal_responses
 from sslbench.acoustics.sofa import read_sofa
 from sslbench.core import angles
 
@@ -29,7 +29,7 @@ def kemar_file(path, kept=slice(None), responses=SOFA.responses, side=1, **varia
 
 @pytest.mark.parametrize("rate", [16_000, 48_000])
 def test_itd_is_the_heads_own_at_every_measured_azimuth(rate):
-    kemar = load_head("kemar", rate)
+    kemar = make_receiver("kemar").tables(rate)
     for n in HORIZON:
         assert (
             abs(itd_us(rendered(kemar, AZIMUTHS[n]), rate) - itd_us(SOFA.responses[n], 44_100))
@@ -41,7 +41,7 @@ def test_itd_is_the_heads_own_at_every_measured_azimuth(rate):
 def test_itd_at_azimuths_left_out(tmp_path, parity):
     left_out = HORIZON[parity::2]
     kept = np.setdiff1d(np.arange(len(AZIMUTHS)), left_out)
-    head = load_head(kemar_file(tmp_path / "holes.sofa", kept), 44_100)
+    head = make_receiver(kemar_file(tmp_path / "holes.sofa", kept)).tables(44_100)
     for n in left_out:
         error = itd_us(rendered(head, AZIMUTHS[n]), 44_100) - itd_us(SOFA.responses[n], 44_100)
         assert abs(error) <= (20 if abs(AZIMUTHS[n]) <= 60 else 40), AZIMUTHS[n]
@@ -56,7 +56,7 @@ def test_the_left_ear_is_earlier_and_louder_for_a_source_on_the_left(azimuth, it
 
 
 def test_interpolation_leaves_no_comb_filter():
-    kemar = load_head("kemar", 44_100)
+    kemar = make_receiver("kemar").tables(44_100)
     power = [(rendered(kemar, azimuth)[0] ** 2).sum() for azimuth in (20, 22.5, 25)]
     assert 10 * np.log10(power[1] / np.mean(power[::2])) == pytest.approx(0, abs=0.3)
 
@@ -86,13 +86,15 @@ def test_a_unit_impulse_head_is_an_open_microphone(tmp_path):
 def test_resampling_keeps_the_gain(rate):
     hz = np.arange(200, 3400, 100)
     own = np.fft.rfft(SOFA.responses[HORIZON[6]], 44_100)[:, hz]
-    ours = np.fft.rfft(rendered(load_head("kemar", rate), AZIMUTHS[HORIZON[6]]), rate)[:, hz]
+    ours = np.fft.rfft(rendered(make_receiver("kemar").tables(rate), AZIMUTHS[HORIZON[6]]), rate)[
+        :, hz
+    ]
     np.testing.assert_allclose(np.abs(ours), np.abs(own), rtol=0.01)
 
 
 def test_a_larger_head_has_a_longer_itd():
     itds = [
-        itd_us(rendered(prepare_head(find_head("kemar", 16_000), 16_000, scale), 30), 16_000)
+        itd_us(rendered(make_receiver("kemar").tables(16_000, scale), 30), 16_000)
         for scale in (1.0, 1.1)
     ]
     assert itds[1] / itds[0] == pytest.approx(1.1, abs=0.04)
@@ -100,7 +102,7 @@ def test_a_larger_head_has_a_longer_itd():
 
 @pytest.mark.parametrize("radius_m", [0.04, 0.0875])
 def test_the_sphere_meets_its_low_and_high_frequency_limits(radius_m):
-    sphere = prepare_head(find_head("sphere", 48_000, radius_m=radius_m), 48_000, 1.0)
+    sphere = make_receiver("sphere", radius_m=radius_m).tables(48_000)
     left, right = np.fft.rfft(rendered(sphere, 41), 48_000)[:, 50]
     kuhn_s = 3 * radius_m / 343 * np.sin(np.radians(41))
     assert np.angle(left / right) / (2 * np.pi * 50) == pytest.approx(kuhn_s, rel=0.02)
@@ -110,14 +112,14 @@ def test_the_sphere_meets_its_low_and_high_frequency_limits(radius_m):
 
 
 def test_the_walk_finds_the_true_nearest_direction():
-    grid = load_head("kemar", 16_000).grid
+    grid = make_receiver("kemar").tables(16_000).grid
     for vector in np.random.default_rng(0).normal(size=(500, 3)):
         found = nearest(grid.vectors, grid.first, grid.neighbours, *vector, 0)
         assert grid.vectors[found] @ vector == pytest.approx((grid.vectors @ vector).max())
 
 
 def test_steering_responses_run_from_minus_179_to_180():
-    responses = horizontal_responses(load_head("kemar", 16_000))
+    responses = make_receiver("kemar").horizontal_responses(16_000)
     assert responses.shape[:2] == (360, 2)
     assert itd_us(responses[179 + 30], 16_000) == pytest.approx(276, abs=5)
     assert np.abs(responses[179]).argmax(axis=1).min() > LEAD
@@ -143,7 +145,9 @@ def test_the_audio_says_which_ear_is_first_where_the_right_is_declared_first(tmp
     path = kemar_file(
         tmp_path / "h.sofa", responses=SOFA.responses[:, ::order], ReceiverPosition=ears
     )
-    assert itd_us(rendered(load_head(path, 16_000), 30), 16_000) == pytest.approx(276, abs=5)
+    assert itd_us(rendered(make_receiver(path).tables(16_000), 30), 16_000) == pytest.approx(
+        276, abs=5
+    )
 
 
 def test_a_head_serves_only_where_it_was_measured(tmp_path):
@@ -171,7 +175,7 @@ def test_heads_without_low_elevations_work_in_rooms(tmp_path, upper_half):
 
 def test_each_real_head_renders_its_own_itds(real_data):
     for path in (real_data / "heads").glob("*.sofa"):
-        sofa, head = read_sofa(path), load_head(path, 16_000)
+        sofa, head = read_sofa(path), make_receiver(path).tables(16_000)
         for n in np.flatnonzero(np.abs(sofa.directions[:, 2]) < 1e-4):
             ours = itd_us(rendered(head, angles.azimuth_of(sofa.directions[n])), 16_000)
             assert abs(ours - itd_us(sofa.responses[n], sofa.sample_rate)) <= 10, path.name
@@ -180,9 +184,9 @@ def test_each_real_head_renders_its_own_itds(real_data):
 
 def test_surreys_mirrored_head_and_its_room_are_refused_as_heads(real_data):
     with pytest.raises(UserError, match="reach channel 1 first"):
-        load_head(real_data / "rooms/surrey/UniS_Anechoic_BRIR_48k.sofa", 16_000)
+        make_receiver(real_data / "rooms/surrey/UniS_Anechoic_BRIR_48k.sofa").tables(16_000)
     with pytest.raises(UserError, match=r"\[\[measured_rooms\]\]"):
-        load_head(real_data / "rooms/surrey/UniS_Room_A_BRIR_16k.sofa", 16_000)
+        make_receiver(real_data / "rooms/surrey/UniS_Room_A_BRIR_16k.sofa").tables(16_000)
 
 
 def ild_db(pair):
@@ -196,9 +200,9 @@ def test_shells_on_different_grids_are_not_mixed(tmp_path, near_m, far_m):
     responses = np.vstack([SOFA.responses[near] * [[4], [0.5]], SOFA.responses[far]])
     both = write_sofa(tmp_path / "both.sofa", responses, positions, 44_100, kind="cartesian")
     alone = kemar_file(tmp_path / "far.sofa", far)
-    heard = [ild_db(rendered(load_head(path, 16_000), 65)) for path in (both, alone)]
+    heard = [ild_db(rendered(make_receiver(path).tables(16_000), 65)) for path in (both, alone)]
     assert heard[0] == pytest.approx(heard[1], abs=0.01)
-    assert find_head(both, 16_000).identity != hashlib.sha256(both.read_bytes()).hexdigest()[:16]
+    assert make_receiver(both).identity != hashlib.sha256(both.read_bytes()).hexdigest()[:16]
 
 
 def test_uneven_distances_are_one_shell_and_a_stray_one_is_passed_over(tmp_path):
@@ -208,14 +212,16 @@ def test_uneven_distances_are_one_shell_and_a_stray_one_is_passed_over(tmp_path)
     path = write_sofa(
         tmp_path / "a.sofa", SOFA.responses[HORIZON], positions, 44_100, kind="cartesian"
     )
-    np.testing.assert_array_equal(find_head(path, 16_000).responses, SOFA.responses[HORIZON[1:]])
+    np.testing.assert_array_equal(
+        make_receiver(path).measurements.responses, SOFA.responses[HORIZON[1:]]
+    )
 
 
 @pytest.mark.parametrize("early", [45, 60])
 def test_responses_centred_on_time_zero_are_unwrapped(tmp_path, early):
     path = kemar_file(tmp_path / "a.sofa", HORIZON, np.roll(SOFA.responses, -early, axis=-1))
     for azimuth, itd in (30, 276), (-60, -607):
-        pair = rendered(load_head(path, 16_000), azimuth)
+        pair = rendered(make_receiver(path).tables(16_000), azimuth)
         assert itd_us(pair, 16_000) == pytest.approx(itd, abs=15)
 
 
@@ -225,9 +231,9 @@ def test_responses_centred_on_time_zero_are_unwrapped(tmp_path, early):
 def test_swapping_the_ears_as_declared_is_said(tmp_path, caplog, fault):
     ears = ([[[0], [-0.09], [0]], [[0], [0.09], [0]]], "cartesian")
     path = kemar_file(tmp_path / "h.sofa", HORIZON, ReceiverPosition=ears, **fault)
-    find_head(path, 16_000, mirrored=True)
+    make_receiver(path, mirrored=True).tables(16_000)
     assert not caplog.text
-    find_head(path, 16_000)
+    make_receiver(path).tables(16_000)
     assert "channels were swapped" in caplog.text
     assert 'azimuth_positive = "right"' in caplog.text
 
@@ -247,4 +253,4 @@ def test_heads_are_named_by_folder_or_pattern(tmp_path, named):
 def test_ears_of_opposite_polarity_are_refused(tmp_path):
     path = kemar_file(tmp_path / "a.sofa", HORIZON, SOFA.responses * [[1], [-1]])
     with pytest.raises(UserError, match="opposite polarity"):
-        find_head(path, 16_000)
+        make_receiver(path).tables(16_000)

@@ -29,8 +29,8 @@ def test_a_misplaced_array_is_refused_with_the_line_that_mends_it(mics_m, cause)
     with pytest.raises(UserError, match=cause) as refusal:
         load_recipe("front10", {"receiver.mics_m": mics_m, "room": None})
     line = re.search(r"mics_m = \[\[.*\]\]", str(refusal.value))[0]
-    mended = load_recipe("front10", [f"receiver.{line}"])
-    assert [list(mic) for mic in mended.receiver.mics_m] == PAIR
+    repaired = load_recipe("front10", [f"receiver.{line}"])
+    assert [list(mic) for mic in repaired.receiver.mics_m] == PAIR
 
 
 def test_a_small_array_in_centimetres_is_refused_and_a_wide_one_may_hear_far_sources():

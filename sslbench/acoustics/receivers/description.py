@@ -6,7 +6,7 @@ import numpy as np
 
 from sslbench.acoustics.receivers import direct
 from sslbench.acoustics.receivers.info import ReceiverInfo
-from sslbench.acoustics.receivers.receiver import Receiver as ReceiverTables
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core.credit import Credit
 
 

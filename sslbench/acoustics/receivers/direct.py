@@ -4,14 +4,14 @@ import numba
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
-from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import angles
 
 HORIZON = angles.direction(np.arange(-179, 181))  # the directions of a dataset's receiver.npy
 _FAR_M = 1000.0
 
 
-def direct_paths(receiver: Receiver, sources_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def direct_paths(receiver: ReceiverTables, sources_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Free-field responses to (n, 3) sources in the receiver's frame, without leading zeros.
 
     Between a head's measured directions the neighbours are shifted to a common onset and then
@@ -40,7 +40,7 @@ def direct_paths(receiver: Receiver, sources_m: np.ndarray) -> tuple[np.ndarray,
     return starts, out
 
 
-def steering(receiver: Receiver, directions: np.ndarray) -> np.ndarray:
+def steering(receiver: ReceiverTables, directions: np.ndarray) -> np.ndarray:
     """Responses to distant sources at (n, 3) unit vectors: (n, channel, tap), gain near one.
 
     A head is silent in directions round which it was not measured.

@@ -1,4 +1,4 @@
-"""Heads: measured ones from SOFA files, and the rigid sphere."""
+"""A head's responses, and reading and checking them from a SOFA file."""
 
 import hashlib
 import logging
@@ -9,16 +9,13 @@ from pathlib import Path
 import numpy as np
 import scipy.fft
 
-from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.acoustics.receivers.directions import Grid, triangulate
 from sslbench.acoustics.sofa import Measurements, read_sofa
-from sslbench.core import angles
 from sslbench.core.errors import UserError
 
 log = logging.getLogger(__name__)
 
 KEMAR = Path(__file__).parent / "data" / "MIT_KEMAR_normal_pinna.sofa"
-SPHERE_RADIUS_M = 0.0875
 _MAX_RESPONSE_S = 0.1
 _SHELL_GAP = 1.08  # the ratio of two distances that sets them on different shells
 _FAR_FIELD_M = 1.0
@@ -163,35 +160,3 @@ def _onsets_s(responses: np.ndarray, sample_rate: float) -> np.ndarray:
     above, below = (np.take_along_axis(level, i, axis=-1) for i in (index, index - 1))
     crossing = index - np.clip((above - 1) / np.maximum(above - below, 1e-9), 0, 1)
     return (crossing[..., 0] * size / fine - margin) / sample_rate
-
-
-@lru_cache(maxsize=8)
-def sphere_head(radius_m: float, sample_rate: int) -> Head:
-    """A rigid sphere with ears at ±90°, in a plane wave (Rayleigh's series)."""
-    from scipy.special import spherical_jn, spherical_yn
-
-    rings = [np.array([[0.0, 0.0, 1.0], [0.0, 0.0, -1.0]])]
-    for elevation in range(-80, 90, 10):
-        count = 4 * round(18 * np.cos(np.radians(elevation))) * (2 if elevation == 0 else 1)
-        rings.append(angles.direction(np.arange(count) * 360 / count, elevation))
-    vectors = np.concatenate(rings)
-    cosine = vectors[:, 1:2] * (1, -1)
-
-    # At twice the rate the spectrum can fade out above the band that will be heard.
-    rate, crossing_s = 2 * sample_rate, radius_m / SPEED_OF_SOUND
-    centre_s = crossing_s + 16 / rate
-    size = 2 * int((2 * centre_s + 10 * crossing_s) * rate / 2 + 1)
-    frequency = np.fft.rfftfreq(size, 1 / rate)[1:]
-    ka = 2 * np.pi * frequency * crossing_s
-    order = np.arange(int(1.2 * ka[-1]) + 20)[:, None]
-    with np.errstate(all="ignore"):  # high orders overflow at low frequencies, and add nothing
-        slope = spherical_jn(order, ka, True) - 1j * spherical_yn(order, ka, True)
-        modes = np.nan_to_num(1j ** ((order - 1) % 4) * (2 * order + 1) / (ka**2 * slope))
-    spectra = np.polynomial.legendre.legvander(cosine, len(order) - 1) @ modes
-    fade = np.cos(np.pi / 2 * np.clip(4 * frequency / rate - 1, 0, 1)) ** 2
-    spectra *= fade * np.exp(-2j * np.pi * frequency * centre_s)
-    responses = np.fft.irfft(np.pad(spectra, [(0, 0), (0, 0), (1, 0)], constant_values=1))
-    # The ray's path: straight to a lit ear, round the surface to a shaded one.
-    path = np.where(cosine > 0, -cosine, np.arccos(cosine) - np.pi / 2)
-    onsets_s = centre_s + crossing_s * path
-    return Head(responses.astype(np.float32), rate, triangulate(vectors), onsets_s, "sphere", {})

@@ -8,8 +8,7 @@ import numpy as np
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.receivers.heads import KEMAR, Head, measured_head
 from sslbench.acoustics.receivers.info import ReceiverInfo
-from sslbench.acoustics.receivers.receiver import Receiver as ReceiverTables
-from sslbench.acoustics.receivers.receiver import prepare_head
+from sslbench.acoustics.receivers.tables import ReceiverTables, prepare_head
 from sslbench.core.credit import Credit
 
 _UNSTATED = "not stated in the file"

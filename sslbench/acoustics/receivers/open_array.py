@@ -10,7 +10,7 @@ from sslbench.acoustics.filters import delay_table
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.receivers.directions import EVERYWHERE
 from sslbench.acoustics.receivers.info import ReceiverInfo
-from sslbench.acoustics.receivers.receiver import Receiver as ReceiverTables
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import angles
 
 _OFF_LINE_M = 1e-4  # microphones that stray no farther from a line are on it
