@@ -23,7 +23,7 @@ from sslbench.core.files import expand_home
 from sslbench.core.positions import Columns, Positions
 from sslbench.leaderboard import changing
 from sslbench.leaderboard.records import BoardSettings, Marks, TrackRecord, read_record, slug
-from sslbench.models.code import sha256
+from sslbench.models.provenance import sha256
 from sslbench.scoring.labels import load_labels
 from sslbench.scoring.predictions import predictions_csv, read_predictions
 from sslbench.scoring.result import LABELS, PREDICTIONS, RESULT, DatasetInfo
@@ -45,14 +45,17 @@ class Track:
 
     @property
     def name(self) -> str:
+        """Its folder's."""
         return self.folder.name
 
     @property
     def dataset(self) -> DatasetInfo:
+        """The split that was frozen."""
         return self.record.dataset
 
     @property
     def official(self) -> bool:
+        """Whether this sslbench knows its fingerprint."""
         return track_of(self.dataset.fingerprint)[0] is not None
 
     @cached_property

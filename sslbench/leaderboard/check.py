@@ -29,10 +29,12 @@ class Checked:
 
     @property
     def slug(self) -> str:
+        """The name of the entry's folder."""
         return slug(self.about.name)
 
     @property
     def status(self) -> str:
+        """How far it was checked, as the site says it."""
         return "reproduced" if self.mark else "re-scored"
 
 
@@ -145,17 +147,18 @@ def _overreach(folder: Path, base: Path) -> Iterator[str]:
     """What a submission did besides adding files to ``entries``."""
     before, after = _files(base), _files(folder)
     for name in sorted(before | after):
-        if name not in before:
-            did = "" if name.parts[0] == boards.ENTRIES else "added"
-        elif name not in after:
+        if name not in after:
             did = "removed"
+        elif name not in before and name.parts[0] != boards.ENTRIES:
+            did = "added"
+        elif name in before and not filecmp.cmp(base / name, folder / name, shallow=False):
+            did = "changed"
         else:
-            did = "" if filecmp.cmp(base / name, folder / name, shallow=False) else "changed"
-        if did:
-            yield (
-                f"{folder / name} was {did}. A submission only adds files under {boards.ENTRIES}/; "
-                "anything else is for a maintainer to approve."
-            )
+            continue
+        yield (
+            f"{folder / name} was {did}. A submission only adds files under {boards.ENTRIES}/; "
+            "anything else is for a maintainer to approve."
+        )
 
 
 def _files(folder: Path) -> set[Path]:

@@ -35,9 +35,8 @@ def against_compute(table: Standings) -> Markup | None:
             on, marker = devices == kind, _MARKERS[n % len(_MARKERS)]
             dots = axes.errorbar(x[on], y[on], bars[:, on], fmt=marker, markersize=5, linewidth=1)
             handles.append(dots[0])
-        axes.set(
-            xscale="log", xlim=(x.min() / 4, x.max() * 6), ylim=(0, 1.1 * (y + bars[1]).max() or 1)
-        )
+        top = 1.1 * (y + bars[1]).max()
+        axes.set(xscale="log", xlim=(x.min() / 4, x.max() * 6), ylim=(0, top if top > 0 else 1))
         axes.set(xlabel="Time for a second of audio (ms)", ylabel=METRICS[table.headline].heading)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.minorticks_off()
@@ -111,7 +110,8 @@ def _named(
     for bars in axes.collections:  # the intervals
         for ends in bars.get_paths():
             box = ends.get_extents(axes.transData).get_points() * to_points
-            taken += [Bbox(np.sort(box, axis=0)).padded(0.5)] if np.isfinite(box).all() else []
+            if np.isfinite(box).all():
+                taken.append(Bbox(np.sort(box, axis=0)).padded(0.5))
     names = pages.shortened(
         [place.result.about.name for place in places[:_MOST_NAMES]], _MOST_LETTERS
     )
@@ -119,7 +119,7 @@ def _named(
         width = _FONT_PT * sum(map(_ems, name))
         shifts = [(dx, dy) for dy in (0, 7, -7, 16, -16, 25, -25, 34, -34) for dx in (7, -7)]
         boxes = [
-            Bbox.from_bounds(point[0] + dx - width * (dx < 0), point[1] + dy - 4, width, 8)
+            Bbox.from_bounds(point[0] + (dx if dx > 0 else dx - width), point[1] + dy - 4, width, 8)
             for dx, dy in shifts
         ]
         clashes = [

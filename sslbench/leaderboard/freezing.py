@@ -20,7 +20,7 @@ from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.changing import changing
 from sslbench.leaderboard.records import Signature, TrackRecord, slug, write_record
-from sslbench.models.code import sha256
+from sslbench.models.provenance import sha256
 from sslbench.recipe.loading import built_in_recipes
 from sslbench.scoring.labels import by_clip_id, labels_npz, scored_labels
 from sslbench.scoring.result import LABELS, DatasetInfo

@@ -34,10 +34,12 @@ class Place:
 
     @property
     def value(self) -> float:
+        """The headline score."""
         return self.result.scores.metrics[self.result.scores.headline]
 
     @property
     def interval(self) -> tuple[float, float] | None:
+        """The headline score's 95 % interval."""
         return self.result.scores.intervals[self.result.scores.headline]
 
     @property
@@ -47,12 +49,14 @@ class Place:
 
     @property
     def score_text(self) -> str:
+        """The score with its interval and any warning."""
         metric = METRICS[self.result.scores.headline]
         parts = metric.show(self.value), metric.show_interval(self.interval), self.warning
         return " ".join(filter(None, parts))
 
     @property
     def rank_text(self) -> str:
+        """Such as "3", or "3=" if it is shared."""
         return f"{self.rank}=" if self.shared else str(self.rank)
 
 
@@ -66,6 +70,7 @@ class Standings:
 
     @property
     def headline(self) -> str:
+        """The metric that it is ranked by."""
         return self.track.dataset.task.headline
 
     @property
@@ -77,6 +82,7 @@ class Standings:
         return [name for name in _BESIDE if name in found]
 
     def place_of(self, slug: str) -> Place | None:
+        """An entry's row, by the name of its folder."""
         return next((place for place in self.places if place.result.slug == slug), None)
 
 

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from sslbench.core import seeds
+from sslbench.core.grouping import components
 
 LEVEL = 0.95
 DRAWS = 2000
@@ -16,7 +17,7 @@ ENOUGH_UNITS = 20  # with fewer, intervals are rough
 FEWEST_UNITS = 5  # with fewer, there are none
 FEWEST_ROOMS = 5  # with fewer, the rooms are taken as given instead of as a sample of all rooms
 
-# Past these counts, units are dealt at random into this many bundles. Bundles of independent units
+# Past these counts, units are split at random into this many bundles. Bundles of independent units
 # are independent too, and the work then no longer grows with the data.
 _MOST_BLOCKS, _MOST_CROSSED = 256, 64
 
@@ -64,10 +65,12 @@ def resampling(groups: ArrayLike, rooms: ArrayLike | None = None) -> Resampling:
     depend on the names alone, not on the clips' order.
     """
     group = np.unique(np.asarray(groups), return_inverse=True)[1]
-    room = 0 * group if rooms is None else np.unique(np.asarray(rooms), return_inverse=True)[1]
+    room = np.zeros_like(group)
+    if rooms is not None:
+        room = np.unique(np.asarray(rooms), return_inverse=True)[1]
     group_count, room_count = int(group.max()) + 1, int(room.max()) + 1
     method: Method
-    row, column = group, 0 * group
+    row, column = group, np.zeros_like(group)
     if room_count < FEWEST_ROOMS and group_count > 1:
         method = "groups"
     elif group_count < FEWEST_ROOMS:
@@ -132,18 +135,15 @@ def _blocks(group: np.ndarray, room: np.ndarray, groups: int, rooms: int) -> np.
         return room
     if len(links) == rooms:
         return group
-    from scipy.sparse import coo_array, csgraph
-
-    ends = links // rooms, groups + links % rooms
-    graph = coo_array((np.ones(len(links)), ends), shape=(groups + rooms,) * 2)
-    return csgraph.connected_components(graph, directed=False)[1][group].astype(np.int64)
+    return components(groups + rooms, links // rooms, groups + links % rooms)[group]
 
 
 def _draw(unit: np.ndarray, most: int, axis: int) -> tuple[np.ndarray, np.ndarray]:
     """Each clip's unit after bundling, and the units' weights (1 + DRAWS, unit)."""
     count = int(unit.max()) + 1
     if count > most:
-        unit, count = (seeds.permutation(seeds.key("bundles", axis), count) % most)[unit], most
+        bundle = seeds.permutation(seeds.key("bundles", axis), count) % most
+        unit, count = bundle[unit], most
     places = np.arange(DRAWS * count)
     picks = seeds.keys(seeds.key("bootstrap", axis), places) % count
     weights = np.bincount(places - places % count + picks, minlength=len(places))

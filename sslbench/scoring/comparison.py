@@ -156,11 +156,9 @@ def _scored_again(result: Result) -> Result:
 
 def _names(results: list[Result]) -> list[str]:
     """The models' names; where one recurs, the folders' names, or failing that numbers."""
-    names = [result.model.name for result in results]
-    names = [
-        f"{name} ({result.folder.resolve().name})"
-        if names.count(name) > 1 and result.folder
-        else name
-        for name, result in zip(names, results, strict=True)
-    ]
+    models = [result.model.name for result in results]
+    names = list(models)
+    for place, result in enumerate(results):
+        if models.count(result.model.name) > 1 and result.folder:
+            names[place] += f" ({result.folder.resolve().name})"
     return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]

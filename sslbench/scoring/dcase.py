@@ -115,10 +115,10 @@ def _only_layout(rows: Sequence[_Row]) -> str:
     if len(layouts) == 1:
         return layouts[0]
     if layouts:
-        doubt = f"are ambiguous: they fit {' and '.join(layouts)}"
+        doubt, example = f"are ambiguous: they fit {' and '.join(layouts)}", layouts[0]
     else:
         doubt = "fit none of the challenge's layouts"
-    example = layouts[0] if layouts else "frame,class,source,azimuth,elevation"
+        example = "frame,class,source,azimuth,elevation"
     raise UserError(
         f"the rows' {width} values {doubt}. Name the columns, as in:  --option columns={example}"
     )

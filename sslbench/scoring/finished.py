@@ -7,6 +7,7 @@ from typing import Any
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home
 from sslbench.core.positions import Columns
+from sslbench.models.code import MODEL_FILE
 from sslbench.models.loading import ModelSource, baseline_names
 from sslbench.scoring import dcase
 from sslbench.scoring.predictions import read_predictions
@@ -73,7 +74,7 @@ def find_finished(model: ModelSource) -> Finished | None:
     if callable(model) or (isinstance(model, str) and model in baseline_names()):
         return None
     path = expand_home(model)
-    if (path / "model.py").exists():
+    if (path / MODEL_FILE).exists():
         return None
     if (path / PREDICTIONS).is_file():
         path = path / PREDICTIONS

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.build.replanning import plan_again
 from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Member
 from sslbench.dataset.overlap import find_overlap, first_names
 from sslbench.dataset.reader import StoredSplit
-from sslbench.models.loading import baselines_folder
+from sslbench.models.baselines import baselines_folder
 from sslbench.scoring.tracks import track_of
 
 _WEIGHTS, _RECORD = "weights.safetensors", "training.json"  # in a trained folder

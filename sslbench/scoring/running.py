@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from sslbench.core import angles, seeds
 from sslbench.core.errors import UserError
-from sslbench.core.positions import Columns, map_azimuths
+from sslbench.core.positions import Columns, Positions, map_azimuths
 from sslbench.dataset.reader import StoredSplit
 from sslbench.models.answers import Answers
 from sslbench.models.loading import Model
@@ -19,8 +19,9 @@ _BATCH_CLIPS, _BATCH_VALUES = 64, 2**20
 
 def setup_for(data: StoredSplit, **others: Any) -> Setup:
     """The setup for a stored split. `others` are further fields."""
-    if data.manifest.frame_s is not None:
-        _, others["frames"], others["max_sources"] = data.labels["frame_active"].shape
+    truth = Positions.of(data.labels)
+    if truth.by_frame:
+        _, others["frames"], others["max_sources"] = truth.azimuth_deg.shape
     return Setup.of(data.manifest, data.responses(), **others)
 
 
@@ -33,9 +34,8 @@ def run(
     """
     manifest = data.manifest
     if batch_size is None:
-        batch_size = int(
-            np.clip(_BATCH_VALUES // (manifest.channels * manifest.samples), 1, _BATCH_CLIPS)
-        )
+        fitting = _BATCH_VALUES // (manifest.channels * manifest.samples)
+        batch_size = min(max(fitting, 1), _BATCH_CLIPS)
     elif batch_size < 1:
         raise UserError(f"The batch size is {batch_size}; expected 1 or more.")
     fingerprint = manifest.splits[data.split].fingerprint
@@ -52,8 +52,8 @@ def run(
                 answers = model(audio, copy=False)
                 answers.pop("sources_deg", None)
             else:
-                frames = data.labels["frame_active"].shape[1]
-                answers = {"frame_azimuth_deg": _slide(model, audio, manifest.frame_s, frames)}
+                frames = Positions.of(data.labels).azimuth_deg.shape[1]
+                answers = _slide(model, audio, manifest.frame_s, frames).columns()
             if columns and set(answers) != set(columns):
                 raise UserError(
                     f"{model.name} returned {sorted(columns)} for one batch and {sorted(answers)} "
@@ -64,8 +64,8 @@ def run(
     return {"clip_id": data.labels["clip_id"], **map_azimuths(columns, angles.wrap)}
 
 
-def _slide(model: Model, audio: np.ndarray, frame_s: float, frames: int) -> np.ndarray:
-    """(clip, frame, direction), from a window centred on each frame."""
+def _slide(model: Model, audio: np.ndarray, frame_s: float, frames: int) -> Positions:
+    """The answers by frame, from a window centred on each frame."""
     found = []
     for clip in audio:
         stream = SlidingWindow(model, frame_s, centred=True)
@@ -75,7 +75,7 @@ def _slide(model: Model, audio: np.ndarray, frame_s: float, frames: int) -> np.n
     for rows, estimates in zip(table, found, strict=True):
         for row, sources in zip(rows, estimates, strict=False):
             row[: len(sources)] = sources
-    return table
+    return Positions(table, by_frame=True)
 
 
 def _store(columns: Answers, answers: Answers, clips: np.ndarray, size: int) -> None:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core import seeds
 from sslbench.leaderboard.freezing import drift, freeze
 from sslbench.simulation import plan

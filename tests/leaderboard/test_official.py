@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.leaderboard.board import open_board
 from sslbench.leaderboard.freezing import drift
 from sslbench.metrics.intervals import resampling
-from sslbench.models.code import sha256
+from sslbench.models.provenance import sha256
 from sslbench.scoring.labels import labels_npz
 from sslbench.scoring.tracks import official_tracks
 

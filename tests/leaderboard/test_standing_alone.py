@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core.errors import UserError
 from sslbench.leaderboard.board import open_board
 from sslbench.leaderboard.freezing import drift, freeze
