@@ -19,7 +19,7 @@ def t30(response: np.ndarray, sample_rate: float) -> float:
     """
     step = energy_step(sample_rate)
     response = np.ascontiguousarray(np.atleast_2d(response), dtype=np.float32)
-    return t30_of_energy(stepped_product(response, response, step), step / sample_rate)
+    return t30_of_energy(stepped_energy(response, step), step / sample_rate)
 
 
 def t30_above_noise(response: np.ndarray, sample_rate: float) -> float:
@@ -31,7 +31,7 @@ def t30_above_noise(response: np.ndarray, sample_rate: float) -> float:
     """
     response = np.ascontiguousarray(response, dtype=np.float32)
     step = energy_step(sample_rate)
-    energy = np.trim_zeros(stepped_product(response, response, step), "b")
+    energy = np.trim_zeros(stepped_energy(response, step), "b")
     energy = energy[energy.argmax() :]
     size = round(_BLOCK_S / _STEP_S)
     blocks = energy[: len(energy) // size * size].reshape(-1, size).mean(axis=1)
@@ -72,16 +72,15 @@ def energy_step(sample_rate: float) -> int:
 
 
 @numba.njit(cache=True, fastmath=True)
-def stepped_product(first: np.ndarray, second: np.ndarray, step: int) -> np.ndarray:
-    """Sum the product of two (channel, sample) arrays over channels and runs of `step` samples."""
-    sums = np.zeros(-(-first.shape[1] // step))
-    for channel in range(len(first)):
+def stepped_energy(signal: np.ndarray, step: int) -> np.ndarray:
+    """The energy of a (channel, sample) signal in each run of `step` samples, over all channels."""
+    sums = np.zeros(-(-signal.shape[1] // step))
+    for channel in range(len(signal)):
         for run in range(len(sums)):
-            a = first[channel, run * step : (run + 1) * step]
-            b = second[channel, run * step : (run + 1) * step]
+            part = signal[channel, run * step : (run + 1) * step]
             total = np.float32(0)
-            for n in range(len(a)):
-                total += a[n] * b[n]
+            for n in range(len(part)):
+                total += part[n] * part[n]
             sums[run] += total
     return sums
 

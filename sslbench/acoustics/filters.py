@@ -99,7 +99,8 @@ def convolve(sound: np.ndarray, response: np.ndarray, start: int, length: int) -
     channels, taps = response.shape
     skip = max(0, start - taps + 1)
     sound, start, stop = sound[skip:stop], start - skip, stop - skip
-    if length >= 4 * (block := fast_size(4 * taps)):
+    block = fast_size(4 * taps)
+    if length >= 4 * block:
         return _convolve_in_blocks(sound, response, start, length, block)
     # The convolution may wrap round into the samples before `start`, which are dropped.
     size = fast_size(max(stop, len(sound) + taps - 1 - start))

@@ -14,9 +14,8 @@ from numpy.typing import ArrayLike
 
 from sslbench.acoustics.filters import convolve
 from sslbench.acoustics.receivers.receiver import Receiver
-from sslbench.acoustics.response import direct_paths, early_reach_m, specular
-from sslbench.acoustics.rooms.images import Pose
-from sslbench.acoustics.rooms.shoebox import Room
+from sslbench.acoustics.response import direct_paths, specular
+from sslbench.acoustics.rooms.room import Pose, Room
 from sslbench.core import angles
 
 _FINE_M = 0.002  # how far a path may change between direct filters: an error of −75 dB at 1 kHz
@@ -75,7 +74,8 @@ def convolve_moving(
         return turned(path.at(time_s), -turn_deg_s * time_s)
 
     longest = round(_FINE_S * rate)
-    hop = max(1, int(longest / max(1, _greatest_step_m(receiver, heard(times(longest))) / _FINE_M)))
+    step_m = _greatest_step_m(receiver, heard(times(longest)))
+    hop = max(1, int(longest / max(1, step_m / _FINE_M)))
     fine = heard(np.arange(0, length + hop, hop) / rate - length / rate / 2)
     out = np.zeros((receiver.channels, length), np.float32)
     for first in range(0, len(fine), _KNOTS_AT_ONCE):
@@ -84,7 +84,7 @@ def convolve_moving(
     if room is None:
         return out
 
-    reach_m = early_reach_m(room, float(np.asarray(path.distance_m)))
+    reach_m = room.early_reach_m(float(np.asarray(path.distance_m)))
     hop = round(_COARSE_S * rate)
     moments = np.append(times(hop), 0.0)  # the knots, and then the clip's middle
     sources_m = pose.position_m + turned(path.at(moments), pose.yaw_deg)

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS
-from sslbench.acoustics.rooms import images, shoebox
+from sslbench.acoustics.rooms import shoebox
+from sslbench.acoustics.rooms.room import DECAY_60_DB, Room
 from sslbench.core import limits, seeds
 from sslbench.core.errors import UserError, refuse
 from sslbench.dataset.manifest import Member
@@ -102,21 +103,21 @@ class RoomSet:
         identity = seeds.key(name, repr((self.table.sides, self.walls)))
         return [Member(what="rooms", name=name, identities=[f"{identity:x}"])]
 
-    def room(self, size_m: tuple[float, ...], walls: float) -> shoebox.Room:
+    def room(self, size_m: tuple[float, ...], walls: float) -> shoebox.Shoebox:
         """The room of this size, where `walls` is its one RT60 or absorption."""
         table, air = self.table, self.air * SPEED_OF_SOUND
         one_rt60 = table.rt60_s is not None and not isinstance(table.rt60_s, Bands)
         absorption = self.absorption
         if one_rt60:  # the air's share is taken at 1 kHz, and `hybrid` fits the rest
-            decay = shoebox.DECAY_60_DB / walls - np.interp(1000, self.bands_hz, air)
+            decay = DECAY_60_DB / walls - np.interp(1000, self.bands_hz, air)
             absorption = shoebox.eyring_absorption(size_m, decay)
         elif isinstance(table.rt60_s, Bands):
-            decay = shoebox.DECAY_60_DB / _by_band(table.rt60_s, self.bands_hz) - air
+            decay = DECAY_60_DB / _by_band(table.rt60_s, self.bands_hz) - air
             absorption = shoebox.eyring_absorption(size_m, decay)
         elif absorption is None:
             absorption = np.array(walls)
         absorption = absorption * np.ones((len(size_m), 2, len(air)))
-        return shoebox.Room(
+        return shoebox.Shoebox(
             size_m=size_m,
             bands_hz=self.bands_hz,
             reflection=np.sqrt(1 - absorption),
@@ -217,7 +218,7 @@ def _past_limits(recipe: schema.Recipe, pool: RoomSet) -> Iterator[str]:
     room = pool.room(largest, liveliest)
     if room.reflection.max() > 1:
         band = room.reflection.max(axis=(0, 1)).argmax()
-        limit_s = shoebox.DECAY_60_DB / (pool.air[band] * SPEED_OF_SOUND)
+        limit_s = DECAY_60_DB / (pool.air[band] * SPEED_OF_SOUND)
         yield (
             f"room.rt60_s: the air alone keeps it under {limit_s:.2f} s at "
             f"{pool.bands_hz[band]:g} Hz. Lower it there, or set air_absorption = false."
@@ -234,7 +235,7 @@ def _past_limits(recipe: schema.Recipe, pool: RoomSet) -> Iterator[str]:
         )
     else:
         room = pool.room(smallest, liveliest)
-        count = images.count_images(room, images.exact_reach_m(room))
+        count = room.count_images()
         if room.exact and count > limits.MAX_IMAGES:
             yield (
                 f"room: a clip would need about {count:,.0f} image sources, and the limit is "
@@ -242,8 +243,8 @@ def _past_limits(recipe: schema.Recipe, pool: RoomSet) -> Iterator[str]:
             )
 
 
-def _response_values(recipe: schema.Recipe, room: shoebox.Room) -> float:
+def _response_values(recipe: schema.Recipe, room: Room) -> float:
     per_second = recipe.sample_rate * len(recipe.receiver.mics_m or "LR")
     if not room.exact:
         return per_second * room.longest_rt60_s
-    return per_second * images.exact_reach_m(room) / SPEED_OF_SOUND * len(room.bands_hz) * TERMS
+    return per_second * room.exact_reach_m / SPEED_OF_SOUND * len(room.bands_hz) * TERMS

@@ -1,11 +1,28 @@
 """The compiled core: every path from a source adds the receiver's filter at its delay."""
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 
 from sslbench.acoustics.filters import LEAD, TERMS
 from sslbench.acoustics.receivers.directions import nearest
-from sslbench.acoustics.rooms.shoebox import FAINTEST
+from sslbench.acoustics.rooms.images import GAINS, OFFSET, ORDER, STRONGEST
+from sslbench.acoustics.rooms.room import FAINTEST
+
+_BATCH = 256  # images that are handed on at a time, so that they stay in the processor's cache
+
+
+class PlacedReceiver(NamedTuple):
+    """A receiver's tables and grid as numba takes them, with its points in the room's axes."""
+
+    rotation: np.ndarray
+    points_m: np.ndarray
+    samples_per_m: float
+    table: np.ndarray
+    vectors: np.ndarray
+    first: np.ndarray
+    neighbours: np.ndarray
 
 
 @numba.njit(cache=True, fastmath=True, inline="always")
@@ -32,13 +49,74 @@ def add_filters(
                 _add_filter(out, row, delays[row, n], gains[row, n], table, entries[row, n])
 
 
+@numba.njit(cache=True, fastmath=True, error_model="numpy")
+def add_paths(
+    out: np.ndarray,
+    receiver: PlacedReceiver,
+    images_m: np.ndarray,
+    wall_gains: np.ndarray,
+    air: np.ndarray,
+    guess: int,
+) -> int:
+    """Add paths to `out` (band, channel, tap). Every room's reflections are rendered here.
+
+    A path comes from a row of `images_m` (path, 3), the offset from the receiver, with a row of
+    `wall_gains` (path, band). For open microphones the last axis of `out` holds the terms of each
+    sample, for `filter_terms`. Returns the last path's direction in the grid: the next `guess`.
+    """
+    rotation, points, per_metre, table, vectors, first, neighbours = receiver
+    bands, channels, is_open = out.shape[0], out.shape[1], len(vectors) == 1
+    ears, taps = table.shape[1], table.shape[3]
+    rows = out.reshape(bands * channels, out.shape[2])
+    filters = table.reshape(len(table) * ears, table.shape[2], taps)
+    delayed = np.zeros((1, taps), np.float32)
+    gains = np.zeros(bands, np.float32)
+    for path in range(len(images_m)):
+        x, y, z = images_m[path, 0], images_m[path, 1], images_m[path, 2]
+        if not is_open:
+            front = rotation[0, 0] * x + rotation[0, 1] * y
+            side = rotation[1, 0] * x + rotation[1, 1] * y
+            guess = nearest(vectors, first, neighbours, front, side, z, guess)
+        for band in range(bands):
+            gains[band] = wall_gains[path, band]
+            if air[band] > 0:
+                gains[band] *= np.exp(-0.5 * air[band] * np.sqrt(x * x + y * y + z * z))
+        for point in range(len(points)):
+            dx, dy, dz = x - points[point, 0], y - points[point, 1], z - points[point, 2]
+            distance = np.sqrt(dx * dx + dy * dy + dz * dz)
+            delay = distance * per_metre
+            whole = int(delay + 0.5)
+            if is_open:
+                part, start = np.float32(delay - whole), np.uint64(whole * TERMS)
+                for band in range(bands):
+                    row = np.uint64(band * channels + point)
+                    term = gains[band] / np.float32(distance)
+                    for power in range(TERMS):
+                        rows[row, start + np.uint64(power)] += term
+                        term *= part
+                continue
+            for ear in range(ears):
+                channel, entry = point * ears + ear, guess * ears + ear
+                if bands == 1:
+                    _add_filter(rows, channel, delay, gains[0] / distance, filters, entry)
+                    continue
+                delayed[:] = 0
+                _add_filter(delayed, 0, delay - whole, 1 / distance, filters, entry)
+                for band in range(bands):
+                    row, gain = np.uint64(band * channels + channel), gains[band]
+                    for n in range(np.uint64(taps)):
+                        rows[row, np.uint64(whole) + n] += gain * delayed[0, n]
+    return guess
+
+
 @numba.njit(cache=True, inline="always")
-def _heard(axis: np.ndarray, step: int, squared_m: float, gain: float, order: float) -> int:
+def _last_heard(axis: np.ndarray, step: int, squared_m: float, gain: float, order: float) -> int:
     """The last row from the middle of an axis that is near, strong and early enough."""
     row = len(axis) // 2
     while 0 < row < len(axis) - 1:
         beyond = row + step
-        if axis[beyond, 0] ** 2 >= squared_m or axis[beyond, 2] < gain or axis[beyond, 1] > order:
+        too_far = axis[beyond, OFFSET] ** 2 >= squared_m
+        if too_far or axis[beyond, STRONGEST] < gain or axis[beyond, ORDER] > order:
             break
         row = beyond
     return row
@@ -47,80 +125,42 @@ def _heard(axis: np.ndarray, step: int, squared_m: float, gain: float, order: fl
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def add_images(
     out: np.ndarray,
+    receiver: PlacedReceiver,
     xs: np.ndarray,
     ys: np.ndarray,
     zs: np.ndarray,
     reach: float,
     max_order: int,
     air: np.ndarray,
-    rotation: np.ndarray,
-    points: np.ndarray,
-    per_metre: float,
-    table: np.ndarray,
-    vectors: np.ndarray,
-    first: np.ndarray,
-    neighbours: np.ndarray,
 ) -> None:
-    """Add every image that is heard to `out` (band, channel, tap).
-
-    The images are all triples of rows of `xs`, `ys` and `zs`. For open microphones the last axis
-    of `out` holds the terms of each sample, for `filter_terms`.
-    """
-    bands, channels, is_open = out.shape[0], out.shape[1], len(vectors) == 1
-    ears, taps = table.shape[1], table.shape[3]
-    rows = out.reshape(bands * channels, out.shape[2])
-    filters = table.reshape(len(table) * ears, table.shape[2], taps)
-    delayed = np.zeros((1, taps), np.float32)
-    gains = np.zeros(bands, np.float32)
-    found = 0
+    """`add_paths` for a shoebox's lattice, without ever holding its millions of paths at once."""
+    images_m = np.empty((_BATCH + len(zs), 3))
+    gains = np.empty((len(images_m), len(air)))
+    count = guess = 0
     for i in range(len(xs)):
         for j in range(len(ys)):
-            x, y = xs[i, 0], ys[j, 0]
-            strongest, order = xs[i, 2] * ys[j, 2], xs[i, 1] + ys[j, 1]
+            x, y = xs[i, OFFSET], ys[j, OFFSET]
+            strongest, order = xs[i, STRONGEST] * ys[j, STRONGEST], xs[i, ORDER] + ys[j, ORDER]
             left = reach * reach - x * x - y * y
             if strongest < FAINTEST or left <= 0 or order > max_order:
                 continue
-            front = rotation[0, 0] * x + rotation[0, 1] * y
-            side = rotation[1, 0] * x + rotation[1, 1] * y
-            low = _heard(zs, -1, left, FAINTEST / strongest, max_order - order)
-            high = _heard(zs, 1, left, FAINTEST / strongest, max_order - order)
+            low = _last_heard(zs, -1, left, FAINTEST / strongest, max_order - order)
+            high = _last_heard(zs, 1, left, FAINTEST / strongest, max_order - order)
             for step in range(high - low + 1):
-                k = low + step if j % 2 else high - step  # to and fro keeps `found` a good guess
-                z = zs[k, 0]
-                if z * z >= left or order + zs[k, 1] == 0:
+                k = np.uint64(low + step if j % 2 else high - step)  # to and fro: a good `guess`
+                z, row = zs[k, OFFSET], np.uint64(count)
+                if z * z >= left or order + zs[k, ORDER] == 0:
                     continue
-                if not is_open:
-                    found = nearest(vectors, first, neighbours, front, side, z, found)
-                for band in range(bands):
-                    gains[band] = xs[i, 3 + band] * ys[j, 3 + band] * zs[k, 3 + band]
-                    if air[band] > 0:
-                        gains[band] *= np.exp(-0.5 * air[band] * np.sqrt(x * x + y * y + z * z))
-                for point in range(len(points)):
-                    dx, dy, dz = x - points[point, 0], y - points[point, 1], z - points[point, 2]
-                    distance = np.sqrt(dx * dx + dy * dy + dz * dz)
-                    delay = distance * per_metre
-                    if is_open:
-                        whole = int(delay + 0.5)
-                        part, start = np.float32(delay - whole), np.uint64(whole * TERMS)
-                        for band in range(bands):
-                            row = np.uint64(band * channels + point)
-                            term = gains[band] / np.float32(distance)
-                            for power in range(TERMS):
-                                rows[row, start + np.uint64(power)] += term
-                                term *= part
-                        continue
-                    for ear in range(ears):
-                        channel, entry = point * ears + ear, found * ears + ear
-                        if bands == 1:
-                            _add_filter(rows, channel, delay, gains[0] / distance, filters, entry)
-                            continue
-                        whole = int(delay + 0.5)
-                        delayed[:] = 0
-                        _add_filter(delayed, 0, delay - whole, 1 / distance, filters, entry)
-                        for band in range(bands):
-                            row, gain = np.uint64(band * channels + channel), gains[band]
-                            for n in range(np.uint64(taps)):
-                                rows[row, np.uint64(whole) + n] += gain * delayed[0, n]
+                images_m[row, 0], images_m[row, 1], images_m[row, 2] = x, y, z
+                for band in range(len(air)):
+                    gains[row, band] = (
+                        xs[i, GAINS + band] * ys[j, GAINS + band] * zs[k, GAINS + band]
+                    )
+                count += 1
+            if count >= _BATCH:
+                guess = add_paths(out, receiver, images_m[:count], gains[:count], air, guess)
+                count = 0
+    add_paths(out, receiver, images_m[:count], gains[:count], air, guess)
 
 
 @numba.njit(cache=True, fastmath=True)

@@ -6,52 +6,83 @@ from dataclasses import dataclass
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
+from sslbench.acoustics.rooms.room import (
+    DECAY_60_DB,
+    FAINTEST,
+    Paths,
+    Pose,
+    Room,
+    diffuse_power,
+    early_s,
+)
 
 OCTAVES_HZ = (125.0, 250.0, 500.0, 1000.0, 2000.0, 4000.0, 8000.0)
 WALLS = ("west", "east", "south", "north", "floor", "ceiling")  # at x = 0, x = length, y = 0, …
-DECAY_60_DB = 6 * math.log(10)
-FAINTEST = 1e-3  # the amplitude, after all walls, of the faintest image that is heard
-_EARLY_S = 0.06  # `hybrid` follows images for this long after the direct sound
+_ANY_ORDER = 2**30
+# Image sources decay more slowly than Eyring's formula says, so they are followed for longer.
+_RT60S_FOLLOWED = 3.0
 
 
-@dataclass(frozen=True)
-class Room:
-    """A shoebox with a corner at the origin.
+@dataclass(frozen=True, kw_only=True)
+class Shoebox(Room):
+    """A box with a corner at the origin, whose walls are mirrors.
 
     Attributes
     ----------
-    size_m
-        Length, width and, unless the room is 2-D, height.
     reflection : (axis, 2, band)
         The amplitude that the near and the far wall on each axis give back.
-    air : (band,)
-        Energy lost to the air, in nepers a metre.
-    decay : (band,)
-        Eyring's decay of energy, air included, in nepers a second.
-    rt60_s
-        The broadband T30 that a `hybrid` tail is fitted to, or None.
     """
 
-    size_m: tuple[float, ...]
-    bands_hz: tuple[float, ...]
     reflection: np.ndarray
-    air: np.ndarray
-    decay: np.ndarray
-    rt60_s: float | None = None
-    exact: bool = False
-    max_order: int | None = None
-    high_pass_hz: float = 20.0
 
     @property
-    def longest_rt60_s(self) -> float:
-        """By Eyring's formula, in the band that rings longest."""
-        slowest = self.decay.min()
-        return DECAY_60_DB / slowest if slowest > 0 else math.inf
+    def volume(self) -> float:
+        return math.prod(self.size_m)
 
+    @property
+    def highest_order(self) -> int:
+        """`max_order`, or a number that no image reaches."""
+        return _ANY_ORDER if self.max_order is None else self.max_order
 
-def wall_areas(size_m: tuple[float, ...]) -> np.ndarray:
-    """The area of one wall on each axis; in 2-D, its length."""
-    return math.prod(size_m) / np.array(size_m)
+    @property
+    def exact_reach_m(self) -> float:
+        diagonal = math.hypot(*self.size_m)
+        reach = diagonal + SPEED_OF_SOUND * _RT60S_FOLLOWED * self.longest_rt60_s
+        orders = self._orders(reach)
+        farthest = max(order * side for order, side in zip(orders, self.size_m, strict=True))
+        return min(reach, farthest + diagonal)
+
+    def count_images(self) -> float:
+        """About how many `exact` renders: the lesser of a diamond of orders and a ball of paths."""
+        cells = math.prod(2 * order + 1 for order in self._orders(math.inf))
+        ball = (
+            (4 / 3 if self.dimensions == 3 else 1) * math.pi * self.exact_reach_m**self.dimensions
+        )
+        return min(cells / math.factorial(self.dimensions), ball / self.volume)
+
+    def paths(self, pose: Pose, source_m: np.ndarray, reach_m: float) -> Paths:
+        from sslbench.acoustics.rooms import images  # spares numba where a recipe is only read
+
+        return images.list_paths(self.lattice(pose, source_m, reach_m), reach_m, self.highest_order)
+
+    def lattice(
+        self, pose: Pose, source_m: np.ndarray, reach_m: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The images along x, y and z: see `images.lattice`."""
+        from sslbench.acoustics.rooms import images
+
+        return images.lattice(self.size_m, self.reflection, self._orders(reach_m), pose, source_m)
+
+    def _orders(self, reach_m: float) -> list[int]:
+        """On each axis, the most reflections that an image which is heard can have."""
+        orders = []
+        for side, (near, far) in zip(self.size_m, self.reflection, strict=True):
+            most = min(reach_m / side + 1, self.highest_order)
+            kept = math.sqrt((near * far).max())
+            if kept < 1:
+                most = min(most, math.log(FAINTEST) / math.log(max(kept, 1e-9)) + 1)
+            orders.append(int(most))
+        return orders
 
 
 def reflections_per_s(size_m: tuple[float, ...]) -> float:
@@ -67,30 +98,16 @@ def eyring_absorption(size_m: tuple[float, ...], wall_decay: np.ndarray) -> np.n
 
 def eyring_decay(size_m: tuple[float, ...], absorption: np.ndarray) -> np.ndarray:
     """The decay in nepers a second that walls of (axis, 2, band) absorption cause."""
-    areas = wall_areas(size_m)
+    areas = math.prod(size_m) / np.array(size_m)  # of one wall on each axis; in 2-D, its length
     mean = areas @ absorption.mean(axis=1) / areas.sum()
     return -np.log1p(-np.minimum(mean, 1 - 1e-9)) * reflections_per_s(size_m)
-
-
-def early_s(rt60_s: float) -> float:
-    """For how long after the direct sound reflections count as early.
-
-    In a dead room it is cut short, as T30 would otherwise be over before the tail begins.
-    """
-    return min(_EARLY_S, rt60_s / 4)
-
-
-def diffuse_power(size_m: tuple[float, ...], time_s: float) -> float:
-    """The energy a second that images bring at `time_s` if walls absorb nothing; 1 is at 1 m."""
-    # Images arrive at a rate that makes up for their distance in 3-D, and half does so in 2-D.
-    rate = 4 * math.pi * SPEED_OF_SOUND if len(size_m) == 3 else 2 * math.pi / time_s
-    return rate / math.prod(size_m)
 
 
 def late_level_db(size_m: tuple[float, ...], rt60_s: float, distance_m: float) -> float:
     """The energy that comes after the early reflections, against the direct sound's."""
     start_s = distance_m / SPEED_OF_SOUND + early_s(rt60_s)
-    undecayed = diffuse_power(size_m, start_s) * rt60_s / DECAY_60_DB * distance_m**2
+    power = diffuse_power(math.prod(size_m), len(size_m), start_s)
+    undecayed = power * rt60_s / DECAY_60_DB * distance_m**2
     return 10 * math.log10(undecayed) - 60 * start_s / rt60_s
 
 

@@ -1,0 +1,73 @@
+"""A room's reflections as a receiver hears them."""
+
+import math
+
+import numba
+import numpy as np
+
+from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS, join_bands
+from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.acoustics.rooms import kernel
+from sslbench.acoustics.rooms.room import Pose, Room
+from sslbench.acoustics.rooms.shoebox import Shoebox
+
+
+def reflections(
+    room: Room, receiver: Receiver, pose: Pose, source_m: np.ndarray, reach_m: float
+) -> np.ndarray:
+    """The response (channel, tap) of the paths shorter than `reach_m`, without the direct one."""
+    rate = receiver.sample_rate
+    response = join_bands(_by_band(room, receiver, pose, source_m, reach_m), room.bands_hz, rate)
+    if not room.high_pass_hz:
+        return response
+    # Paths are all positive, and pile up to an offset that no real source radiates.
+    ring = int(rate / max(room.high_pass_hz, 10))
+    return _high_pass(response, ring, math.tan(math.pi * room.high_pass_hz / rate))
+
+
+def _by_band(
+    room: Room, receiver: Receiver, pose: Pose, source_m: np.ndarray, reach_m: float
+) -> np.ndarray:
+    """The reflections in each band: (band, channel, tap)."""
+    rotation, grid = pose.rotation, receiver.grid
+    points_m, per_metre = receiver.points_m @ rotation, receiver.sample_rate / SPEED_OF_SOUND
+    placed = kernel.PlacedReceiver(
+        rotation, points_m, per_metre, receiver.table, grid.vectors, grid.first, grid.neighbours
+    )
+    taps = int((reach_m + np.abs(points_m).sum(axis=1).max()) * per_metre) + receiver.taps + 2
+    # Open microphones have one filter for all directions. So their paths are only sorted into
+    # samples, term by term of the delay's polynomial, and filtered together afterwards.
+    terms = TERMS if receiver.is_open else 1
+    out = np.zeros((len(room.bands_hz), receiver.channels, taps * terms), np.float32)
+    if isinstance(room, Shoebox):
+        axes = room.lattice(pose, source_m, reach_m)
+        kernel.add_images(out, placed, *axes, reach_m, room.highest_order, room.air)
+    else:
+        paths = room.paths(pose, source_m, reach_m)
+        if (paths.delays_s * SPEED_OF_SOUND > reach_m + 1e-6).any():  # the kernel checks no bounds
+            raise ValueError(f"{type(room).__name__} lists paths longer than {reach_m:g} m.")
+        images_m = SPEED_OF_SOUND * paths.delays_s[:, None] * paths.arrivals
+        kernel.add_paths(out, placed, images_m, paths.gains, room.air, 0)
+    if not receiver.is_open:
+        return out
+    filtered = kernel.filter_terms(out.reshape(-1, taps, TERMS), receiver.table[0, 0])
+    return filtered.reshape(len(out), -1, taps)
+
+
+@numba.njit(cache=True, fastmath=True)
+def _high_pass(signal: np.ndarray, ring: int, warped: float) -> np.ndarray:
+    """A causal second-order Butterworth filter, which rings on for `ring` samples.
+
+    SciPy's is slow to import, and would leave denormal numbers that slow the convolution.
+    """
+    norm = 1 / (1 + math.sqrt(2) * warped + warped * warped)
+    a1, a2 = 2 * (warped * warped - 1) * norm, (1 - math.sqrt(2) * warped + warped * warped) * norm
+    out = np.empty((len(signal), signal.shape[1] + ring), np.float32)
+    for channel in range(len(out)):
+        x1 = x2 = y1 = y2 = 0.0
+        for n in range(out.shape[1]):
+            x = np.float64(signal[channel, n]) if n < signal.shape[1] else 0.0
+            y = (norm * (x - 2 * x1 + x2) - a2 * y2) - a1 * y1
+            x1, x2, y1, y2 = x, x1, y, y1
+            out[channel, n] = y if abs(y) > 1e-20 else 0.0
+    return out
