@@ -2,45 +2,24 @@
 
 import mmap
 import os
-import struct
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 import soundfile
 import soxr
 
 from sslbench.core.errors import UserError
-
-_PYAV_SUFFIXES = frozenset((
-    ".mp3", ".mp2", ".m4a", ".m4b", ".mp4", ".aac", ".wma", ".webm", ".mka", ".amr", ".3gp",
-    ".ac3", ".ape", ".wv",
-))  # fmt: skip
-SUFFIXES = _PYAV_SUFFIXES | frozenset((
-    ".wav", ".wave", ".bwf", ".w64", ".rf64", ".flac", ".aif", ".aiff", ".aifc", ".caf", ".au",
-    ".snd", ".sph", ".nist", ".voc", ".ogg", ".oga", ".opus",
-))  # fmt: skip
-"""Endings of the sound files that are read."""
-
-FOREIGN_SUFFIXES = frozenset((".shn", ".raw", ".pcm"))
-"""Endings of sound files that are not: these are named to the user, never passed over."""
+from sslbench.sounds import faults
+from sslbench.sounds.faults import SUFFIXES as SUFFIXES
 
 BLOCK = 65_536
 
 _SEEKABLE = ("PCM_", "FLOAT", "DOUBLE", "ULAW", "ALAW", "ALAC")  # FLAC reports PCM
 _UNKNOWN_FRAMES = 2**62  # a FLAC file that was written to a pipe declares no length
 _WIDTHS = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4}  # bytes
-_SIZE_FIELDS = {
-    b"RIFF": "<4xI",
-    b"FORM": ">4xI",
-    b".snd": ">8xI",
-    b"riff": "<16xQ",
-    b"RF64": "<20xQ",
-}  # where a file that begins so states its size in bytes
-_CUT_ADVICE = "Copy or download it again, or remove it."
 
 
 @dataclass(frozen=True)
@@ -69,12 +48,11 @@ class _File(soundfile.SoundFile):
 def probe(path: str | Path) -> Info:
     """Describe a file, and refuse one that is unreadable, empty or plainly cut short."""
     path = Path(path)
-    if (file := _open(path)) is None:
-        with _pyav(path) as compressed:
-            rate, channels, frames = compressed.probe(path)
-        if not frames:
-            raise _empty(path)
-        return Info(rate, channels, frames, lossy=True)
+    file = _open(path)
+    if file is None:
+        from sslbench.sounds import compressed
+
+        return Info(*compressed.probe(path), lossy=True)
     with file:
         frames = file.frames
         if frames > _UNKNOWN_FRAMES:
@@ -111,17 +89,49 @@ def resample(audio: np.ndarray, from_rate: float, to_rate: float) -> np.ndarray:
     return np.reshape(rows, (*audio.shape[:-1], len(rows[0]) if rows else 0)).astype(np.float32)
 
 
-def _open(path: Path) -> _File | None:
-    """The file in libsndfile; None if it is for PyAV."""
-    if not (path.is_file() and os.access(path, os.R_OK)):
-        raise UserError(f"{path}: {_why_unreadable(path)}")
-    _refuse_cut(path)
-    if path.suffix.lower() in _PYAV_SUFFIXES:
-        return None
+def was_read_short(path: str) -> bool:
+    """Whether release 0.1.0, which had libsndfile alone, took less from this file than it holds.
+
+    That is so of chained Ogg, of a WAV file of size zero, and of an MP3 whose length it guessed
+    too low. A corpus with such a file gives other audio now, and so has another identity.
+    """
+    with open(path, "rb", buffering=0) as stream:  # noqa: PTH123 (pathlib is slower)
+        head = stream.read(4096)
+    if head.startswith(b"OggS"):
+        return _is_chained(Path(path))
+    if head.startswith((b"fLaC", b"RIFF")) and b"data\0\0\0\0" not in head:
+        return False
+    file = _libsndfile(Path(path))
+    if file is None:
+        return False
+    with file:
+        if file.format != "MP3":
+            return file.frames == 0
+        from sslbench.sounds import compressed
+
+        try:
+            return compressed.mp3_outlasts(Path(path), file.frames)
+        except UserError:  # it gives no audio now, and is named when a clip meets it
+            return False
+
+
+def _libsndfile(path: Path) -> _File | None:
     try:
         # As bytes, because soundfile cannot encode a name that is not valid UTF-8.
-        file = _File(path if os.name == "nt" else os.fsencode(path))
+        return _File(path if os.name == "nt" else os.fsencode(path))
     except (soundfile.LibsndfileError, TypeError):  # TypeError: a headerless .raw file
+        return None
+
+
+def _open(path: Path) -> _File | None:
+    """The file in libsndfile; None if it is for PyAV, which is imported only then."""
+    if not (path.is_file() and os.access(path, os.R_OK)):
+        raise faults.unreadable(path)
+    faults.refuse_cut(path)
+    if path.suffix.lower() in faults.PYAV_SUFFIXES:
+        return None
+    file = _libsndfile(path)
+    if file is None:
         return None
     # A recorder that is switched off leaves a size of zero in the header, and all the sound.
     if file.frames == 0 or file.format == "MP3" or (file.format == "OGG" and _is_chained(path)):
@@ -131,21 +141,9 @@ def _open(path: Path) -> _File | None:
         file.close()
         raise UserError(
             f"{path}: the file holds more sound than its header declares, as when a recorder is "
-            "cut off. Mend it (ffmpeg -ignore_length 1 -i FILE NEW.flac) and move it away."
+            "cut off. Repair it (ffmpeg -ignore_length 1 -i FILE NEW.flac) and move it away."
         )
     return file
-
-
-@contextmanager
-def _pyav(path: Path) -> Iterator[ModuleType]:
-    from sslbench.sounds import compressed
-
-    try:
-        yield compressed
-    except compressed.UnreadableError as error:
-        raise UserError(f"{path}: {_why_unreadable(path)}") from error
-    except compressed.DamagedError as error:
-        raise _damaged(path) from error
 
 
 def _is_chained(path: Path) -> bool:
@@ -169,54 +167,15 @@ def _outgrew_header(file: _File, path: Path) -> bool:
     return within and len(rest) == 4096 and any(rest) and b"ID3" not in rest[:16]
 
 
-def _refuse_cut(path: Path) -> None:
-    """Refuse a file that ends before it says. Both libraries would read a part of it."""
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        head = file.read(28).ljust(28)
-        if head.startswith(b"OggS"):
-            file.seek(max(0, size - 2**16))  # no page is longer
-            page = file.read().rpartition(b"OggS")[2]
-            body = 23 + sum(page[22:23])  # after the header and its table of lengths
-            cut = len(page) < min(body + sum(page[23:body]), 2**16)
-        elif head[:4] in _SIZE_FIELDS:
-            (declared,) = struct.unpack_from(_SIZE_FIELDS[head[:4]], head)
-            # Programs that write to a pipe declare a largest size, and some miscount their header.
-            piped = any(abs(declared - 2**bits) < 2**25 for bits in (31, 32, 63, 64))
-            cut = declared > size + 56 and not piped
-        else:
-            cut = False
-    if cut:
-        raise UserError(
-            f"{path}: the file is cut short: it ends after {size:,} bytes, before the end that it "
-            f"declares. {_CUT_ADVICE}"
-        )
-
-
-def _why_unreadable(path: Path) -> str:
-    if path.is_dir():
-        return "it is a folder; expected a sound file."
-    if not path.is_file():
-        return "there is no such file. Check the name, or the link if it is one."
-    if not os.access(path, os.R_OK):
-        return "the file may not be read. Check its permissions."
-    if path.stat().st_size == 0:
-        return "the file is empty (0 bytes). Replace or remove it."
-    if path.suffix.lower() in SUFFIXES:
-        return (
-            f"the file is damaged, or is not what its ending {path.suffix} says. Copy or download "
-            "it again, convert it (ffmpeg -i FILE NEW.flac), or remove it."
-        )
-    return (
-        f"{path.suffix or 'such'} files cannot be read; expected WAV, FLAC, Ogg, Opus, MP3, "
-        "M4A or AIFF. Convert it (ffmpeg -i FILE NEW.flac) and move the original away."
-    )
-
-
 def _decode(path: Path, start: int, stop: int | None, size: int) -> Iterator[np.ndarray]:
     """Checked (channel, sample) pieces from `start` to `stop`."""
     file = _open(path)
-    pieces = _pyav_pieces(path, size) if file is None else _pieces(file, path, start, stop, size)
+    if file is None:
+        from sslbench.sounds import compressed
+
+        pieces = compressed.decode(path, size)
+    else:
+        pieces = _pieces(file, path, start, stop, size)
     with nullcontext() if file is None else file:
         for position, piece in pieces:
             first = max(start, position)
@@ -244,29 +203,9 @@ def _pieces(
             yield position, piece
             position += len(piece)
     except soundfile.LibsndfileError as error:
-        raise _damaged(path) from error
+        raise faults.damaged(path) from error
     if position < stop and (position == 0 or file.frames < _UNKNOWN_FRAMES):
-        raise _damaged(path)
-
-
-def _pyav_pieces(path: Path, size: int) -> Iterator[tuple[int, np.ndarray]]:
-    position = 0
-    with _pyav(path) as compressed:
-        for piece in compressed.decode(path, size):
-            yield position, piece
-            position += len(piece)
-    if not position:
-        raise _empty(path)
-
-
-def _empty(path: Path) -> UserError:
-    return UserError(f"{path}: the file is empty: it holds no samples. Replace or remove it.")
-
-
-def _damaged(path: Path) -> UserError:
-    return UserError(
-        f"{path}: the file is damaged or cut short: some of its sound is missing. {_CUT_ADVICE}"
-    )
+        raise faults.damaged(path)
 
 
 def _check_finite(piece: np.ndarray, path: Path, position: int) -> None:

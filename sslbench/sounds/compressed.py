@@ -12,39 +12,53 @@ import numpy as np
 from av.container import InputContainer
 
 from sslbench.core.errors import UserError
+from sslbench.sounds import faults
 
 # FFmpeg also knows playlists, which would make it open other files and addresses.
 _FORMATS = "aac,ac3,aiff,amr,ape,asf,caf,flac,matroska,mov,mp3,ogg,wav,wv"
 _OGG_ORDER = ("FL", "FC", "FR", "SL", "SR", "BL", "BR", "BC", "LFE")
 _SLACK_S = 0.1  # encoders pad a sound's ends
-
-
-class UnreadableError(Exception):
-    """The file holds no sound that FFmpeg knows."""
-
-
-class DamagedError(Exception):
-    """Some of the file's sound is missing."""
+_MP3_PADDING = 3 * 1152  # samples: more than an encoder adds at both ends together
 
 
 def probe(path: Path) -> tuple[int, int, int]:
     """The sample rate, the number of channels, and about how many samples each holds."""
     with _open(path) as container:
-        first = next(_frames(container), None)  # a header's rate may not be the decoder's
+        first = next(_frames(container, path), None)  # a header's rate may not be the decoder's
     if first is None:
-        return 0, 0, 0
+        raise faults.empty(path)
     with _open(path) as container:
-        seconds = sum(_seconds(packet) for packet in _packets(container))
+        seconds = sum(_seconds(packet) for packet in _packets(container, path))
+    if not seconds:
+        raise faults.empty(path)
     return first.sample_rate, len(first.layout.channels), round(seconds * first.sample_rate)
 
 
-def decode(path: Path, size: int) -> Iterator[np.ndarray]:
-    """All of it as float32 (sample, channel) pieces of `size`; the last may be shorter."""
+def mp3_outlasts(path: Path, samples: int) -> bool:
+    """Whether an MP3 decodes to more than `samples` a channel. It is not decoded to find out."""
+    with _open(path) as container:
+        stream = container.streams.audio[0]
+        seconds = sum(_seconds(packet) for packet in _packets(container, path))
+        trimmed = _MP3_PADDING if stream.start_time else 0
+        return round(seconds * stream.codec_context.sample_rate) - trimmed > samples
+
+
+def decode(path: Path, size: int) -> Iterator[tuple[int, np.ndarray]]:
+    """All of it as float32 (sample, channel) pieces of `size` or less, each after its place."""
+    position = 0
+    for piece in _pieces(path, size):
+        yield position, piece
+        position += len(piece)
+    if not position:
+        raise faults.empty(path)
+
+
+def _pieces(path: Path, size: int) -> Iterator[np.ndarray]:
     with _open(path) as container:
         # Interleaved floats, in pieces of one size. Neither the rate nor the channels change.
         converter = av.AudioResampler("flt", frame_size=size)
         order, form = [], None
-        for frame in _frames(container):
+        for frame in _frames(container, path):
             if form is None:
                 order, form = _stored_order(container, frame), _form(frame)
             if _form(frame) != form:
@@ -63,17 +77,17 @@ def _open(path: Path) -> Iterator[InputContainer]:
         try:
             container = av.open(file, "r", container_options={"format_whitelist": _FORMATS})
         except (av.FFmpegError, OSError) as error:
-            raise UnreadableError from error
+            raise faults.unreadable(path) from error
         with container:
             if not container.streams.audio:
-                raise UnreadableError
+                raise faults.unreadable(path)
             try:
                 yield container
             except av.FFmpegError as error:
-                raise DamagedError from error
+                raise faults.damaged(path) from error
 
 
-def _packets(container: InputContainer) -> Iterator[av.Packet]:
+def _packets(container: InputContainer, path: Path) -> Iterator[av.Packet]:
     stream, seconds = container.streams.audio[0], 0.0
     for packet in container.demux(stream):
         seconds += _seconds(packet)
@@ -82,21 +96,23 @@ def _packets(container: InputContainer) -> Iterator[av.Packet]:
     # as its start time, states its length too.
     name = container.format.name
     stated = name.startswith(("mov", "flac")) or (name == "mp3" and stream.start_time)
-    if stated and seconds + _SLACK_S < (stream.duration or 0) * (stream.time_base or 0):
-        raise DamagedError
+    if not (stated and stream.duration and stream.time_base):
+        return
+    if seconds + _SLACK_S < stream.duration * stream.time_base:
+        raise faults.damaged(path)
 
 
-def _frames(container: InputContainer) -> Iterator[av.AudioFrame]:
+def _frames(container: InputContainer, path: Path) -> Iterator[av.AudioFrame]:
     """What follows the last sound may be junk or tags; junk before more sound is damage."""
     gap = False
-    for packet in _packets(container):
+    for packet in _packets(container, path):
         try:
             frames = container.streams.audio[0].decode(packet)
         except av.InvalidDataError:
             gap = True
             continue
         if gap and frames:
-            raise DamagedError
+            raise faults.damaged(path)
         yield from frames
 
 

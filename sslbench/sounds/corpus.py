@@ -5,7 +5,7 @@ import os
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -15,8 +15,9 @@ import xxhash
 
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
-from sslbench.sounds import audio, excerpts
-from sslbench.sounds.digests import digest, remembered_digests
+from sslbench.core.grouping import first_connected
+from sslbench.sounds import audio, excerpts, faults
+from sslbench.sounds.digests import content, remembered_contents
 from sslbench.sounds.finding import composed, match, suffix
 
 log = logging.getLogger(__name__)
@@ -38,6 +39,7 @@ class Corpus:
         For each group, where it is on this machine: equal for two corpora that share the group.
     identity
         A hash of the groups and of their files' names and bytes, the same on every machine.
+        It also covers which files are read otherwise than by release 0.1.0.
     loose
         With `group_by` "folder": the files that lie in no folder, so that each is a group.
     """
@@ -113,21 +115,13 @@ def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "fol
     paths = list(dict.fromkeys(file.path for file in found))
     sizes = {path: _size(path) for path in paths}
     small = len(paths) <= SMALL_FILES and sum(sizes.values()) <= SMALL_BYTES
-    for path in paths:
-        try:
-            if small:
-                excerpts.check(Path(path))
-            elif (
-                len(paths) <= SMALL_FILES or sizes[path] < 128 or suffix(path) not in audio.SUFFIXES
-            ):
-                audio.probe(path)
-        except UserError as error:
-            problems.append(str(error))
+    problems += _bad_files(sizes, decode=small)
     if len(problems) > _MOST_NAMED:
         problems[_MOST_NAMED:] = [f"and {len(problems) - _MOST_NAMED:,} more."]
     refuse(f"Some sounds in {', '.join(map(str, patterns))} cannot be used", problems)
 
-    digests = {path: digest(path) for path in paths} if small else remembered_digests(paths)
+    contents = {path: content(path) for path in paths} if small else remembered_contents(paths)
+    digests = {path: own.digest for path, own in contents.items()}
     leaders = _merge_copies(found, digests)
     groups: dict[str, list[_File]] = defaultdict(list)
     # The digest settles the order of namesakes from different roots, wherever those are.
@@ -138,6 +132,8 @@ def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "fol
         for file in members:
             identity.update(f"{group}\0{file.name}\0".encode(errors="surrogateescape"))
             identity.update(digests[file.path])
+            if contents[file.path].was_read_short:
+                identity.update(b"read whole")
     base = os.path.commonprefix(paths)  # noqa: RUF071 (only shortens the strings)
     return Corpus(
         tuple(groups),
@@ -148,6 +144,18 @@ def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "fol
         tuple("\0".join(f.path[len(base) :] for f in members) for members in groups.values()),
         tuple(b"".join(digests[f.path] for f in members) for members in groups.values()),
     )
+
+
+def _bad_files(sizes: dict[str, int], decode: bool) -> Iterator[str]:
+    """What is wrong with these files. Of very many, only the suspect ones are opened."""
+    for path, size in sizes.items():
+        try:
+            if decode:
+                excerpts.check(Path(path))
+            elif len(sizes) <= SMALL_FILES or size < 128 or suffix(path) not in faults.SUFFIXES:
+                audio.probe(path)
+        except UserError as error:
+            yield str(error)
 
 
 def _gather(patterns: Sequence[str | Path], group_by: str) -> tuple[list[_File], list[str]]:
@@ -213,25 +221,21 @@ def _size(path: str) -> int:
 
 def _merge_copies(found: list[_File], digests: dict[str, bytes]) -> dict[str, str]:
     """For each group, the first by name of all those that identical files tie it to."""
-    leaders = {file.group: file.group for file in found}
-
-    def leader(group: str) -> str:
-        while leaders[group] != group:
-            leaders[group] = group = leaders[leaders[group]]
-        return group
-
-    examples = []
+    copies = []
     first_with: dict[bytes, _File] = {}
+    held: dict[str, list[bytes]] = defaultdict(list)
     for file in found:
+        held[file.group].append(digests[file.path])
         first = first_with.setdefault(digests[file.path], file)
         if first.group != file.group:
-            examples.append(f"{first.name} and {file.name}")
-            tied = leader(first.group), leader(file.group)
-            leaders[max(tied)] = min(tied)
-    if examples:
-        log.warning(
-            "Groups that hold identical files count as one (copies found: %d, such as %s)",
-            len(examples),
-            examples[0],
-        )
-    return {group: leader(group) for group in leaders}
+            copies.append(f"{first.name} and {file.name}")
+    if not copies:
+        return {group: group for group in held}
+    log.warning(
+        "Groups that hold identical files count as one (copies found: %d, such as %s)",
+        len(copies),
+        copies[0],
+    )
+    groups = sorted(held)
+    firsts = first_connected(held[group] for group in groups)
+    return {group: groups[first] for group, first in zip(groups, firsts, strict=True)}

@@ -5,13 +5,22 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import xxhash
 
 from sslbench.core import files
+from sslbench.sounds import audio
 
 # File times are coarse (2 s on FAT), so a file this fresh could change again and not show it.
 SETTLED_NS = 3 * 10**9
+
+
+class Content(NamedTuple):
+    """What decides the audio that a file gives: see `digest` and `audio.was_read_short`."""
+
+    digest: bytes
+    was_read_short: bool
 
 
 def digest(path: str) -> bytes:
@@ -23,24 +32,33 @@ def digest(path: str) -> bytes:
     return hashed.digest()
 
 
-def remembered_digests(paths: Sequence[str]) -> dict[str, bytes]:
-    """Each file's `digest`. It is read again if its size, inode or either of its times differs."""
+def content(path: str) -> Content:
+    """Read all of a file."""
+    return Content(digest(path), audio.was_read_short(path))
+
+
+def remembered_contents(paths: Sequence[str]) -> dict[str, Content]:
+    """Each file's `content`. It is read again if its size, inode or either of its times differs."""
     name = xxhash.xxh3_64_hexdigest(os.fsencode(f"{paths[0]} {paths[-1]}"))
-    record = files.cache_dir() / "digests" / f"{name}.json"
-    known: dict[str, str] = {}
+    record = files.cache_dir() / "digests" / f"corpus-{name}.json"
+    known: dict[str, tuple[str, bool]] = {}
     with suppress(OSError, ValueError):
         known = json.loads(record.read_bytes())
-    digests, settled = {}, {}
+    contents, settled = {}, {}
     for path in paths:
         status = os.stat(path)  # noqa: PTH116
         times = status.st_mtime_ns, status.st_ctime_ns
         facts = path, status.st_size, status.st_ino, times
         state = xxhash.xxh3_64_hexdigest(ascii(facts).encode())
         is_settled = time.time_ns() - max(times) > SETTLED_NS
-        digests[path] = bytes.fromhex(known[state]) if state in known else digest(path)
+        if state in known:
+            hashed, short = known[state]
+            contents[path] = Content(bytes.fromhex(hashed), short)
+        else:
+            contents[path] = content(path)
         if is_settled:
-            settled[state] = digests[path].hex()
+            settled[state] = contents[path].digest.hex(), contents[path].was_read_short
     if settled.keys() - known.keys():
         with suppress(OSError):  # a cache that cannot be written costs only time
             files.write_text(record, json.dumps(settled))
-    return digests
+    return contents

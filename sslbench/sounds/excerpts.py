@@ -32,7 +32,7 @@ _MARGIN_S = 0.03  # holds the onset's search and the resampler's edge
 
 
 @dataclass(frozen=True)
-class _Source:
+class _SoundFile:
     """What is known of a file. A long lossless one has no `samples`, and not all its `anchors`."""
 
     path: Path
@@ -48,37 +48,37 @@ class _Source:
         return np.array(self.samples[:, start:stop], order="C")
 
 
-_sources: OrderedDict[tuple[Path, int, int, int], _Source] = OrderedDict()
+_sources: OrderedDict[tuple[Path, int, int, int], _SoundFile] = OrderedDict()
 _held = {"memory": 0, "disk": 0}
 _lock = threading.Lock()
 
 
 def check(path: Path) -> None:
     """Decode a whole file, and refuse it if it is damaged or silent or holds a NaN."""
-    rate = audio.probe(path).sample_rate
-    _threshold(path, np.concatenate([_powers(block, rate) for block in _blocks(path, rate)]))
+    _threshold(path, _all_powers(path, audio.probe(path).sample_rate))
 
 
 def excerpt(
     path: Path, draws: seeds.Draws, sample_rate: int, before: int, after: int
 ) -> np.ndarray:
     """Mono float32 (before + after,) whose index `before` is at a rising or steady loud frame."""
-    source, tried = _source(path), []
+    source, best, best_share = _source(path), None, 0.0
     for _ in range(_TRIES):
-        tried.append(_cut(source, draws, sample_rate, before, after))
-        if tried[-1][1] > 1 / _RANGE:
-            break
-    sound, share = max(tried, key=lambda attempt: attempt[1])
-    if share < _INAUDIBLE:
+        sound, share = _cut(source, draws, sample_rate, before, after)
+        if share > 1 / _RANGE:
+            return sound
+        if share > best_share:
+            best, best_share = sound, share
+    if best is None or best_share < _INAUDIBLE:
         raise UserError(
             f"{path}: the sound lies above {sample_rate / 2:g} Hz, so none of it is left at "
             f"{sample_rate} Hz. Raise sample_rate, or remove the file."
         )
-    return sound
+    return best
 
 
 def _cut(
-    source: _Source, draws: seeds.Draws, sample_rate: int, before: int, after: int
+    source: _SoundFile, draws: seeds.Draws, sample_rate: int, before: int, after: int
 ) -> tuple[np.ndarray, float]:
     """An excerpt, and the share of the power at its anchor that the change of rate has left."""
     rate, frame = source.rate, frame_length(source.rate)
@@ -113,7 +113,7 @@ def _mono(window: np.ndarray, near: slice) -> np.ndarray:
     return mean
 
 
-def _choose(source: _Source, draws: seeds.Draws, last: int) -> int:
+def _choose(source: _SoundFile, draws: seeds.Draws, last: int) -> int:
     """An anchor no later than frame `last`, so that the file fills the clip; or else the first."""
     anchors = source.anchors
     if source.samples is None and last > 0:
@@ -137,6 +137,10 @@ def _powers(samples: np.ndarray, rate: int) -> np.ndarray:
 
 def _blocks(path: Path, rate: int) -> Iterator[np.ndarray]:
     return audio.blocks(path, 500 * frame_length(rate))
+
+
+def _all_powers(path: Path, rate: int) -> np.ndarray:
+    return np.concatenate([_powers(block, rate) for block in _blocks(path, rate)])
 
 
 def _search(path: Path, rate: int, first: int) -> tuple[np.ndarray, int]:
@@ -163,7 +167,7 @@ def _threshold(path: Path, powers: np.ndarray) -> float:
     return float(max(loudest / _RANGE, min(math.sqrt(loudest * floor), 10 * floor, loudest)))
 
 
-def _survey(path: Path, info: audio.Info) -> _Source:
+def _survey(path: Path, info: audio.Info) -> _SoundFile:
     """Learn a long file's level from a few segments; read it all only if they may be room tone."""
     rate = info.sample_rate
     last = max(0, info.frames // frame_length(rate) - _SEGMENT)
@@ -171,7 +175,7 @@ def _survey(path: Path, info: audio.Info) -> _Source:
     found = [_search(path, rate, last * n // (count - 1)) for n in range(count)]
     powers = np.concatenate([segment[_RECENT:] for segment, _ in found])
     if powers.max() < max(10 ** (SILENCE_DB / 10), min(_QUIET, _RANGE * np.median(powers))):
-        powers = np.concatenate([_powers(block, rate) for block in _blocks(path, rate)])
+        powers = _all_powers(path, rate)
         found = [(np.pad(powers, (_RECENT, 0)), 0)]
     threshold = _threshold(path, powers)
     anchors = np.unique(np.concatenate([_anchors(*segment, threshold) for segment in found]))
@@ -179,10 +183,10 @@ def _survey(path: Path, info: audio.Info) -> _Source:
         anchors = np.array(
             [max(0, f + s.argmax() - _RECENT) for s, f in found if s.max() >= threshold]
         )
-    return _Source(path, rate, info.frames, None, threshold, np.sort(anchors))
+    return _SoundFile(path, rate, info.frames, None, threshold, np.sort(anchors))
 
 
-def _decode(path: Path, info: audio.Info) -> _Source:
+def _decode(path: Path, info: audio.Info) -> _SoundFile:
     rate = info.sample_rate
     if 4 * info.frames * info.channels <= _LONG_BYTES:
         samples = audio.read(path)
@@ -200,10 +204,10 @@ def _decode(path: Path, info: audio.Info) -> _Source:
         powers = np.concatenate(parts)
     threshold = _threshold(path, powers)
     anchors = _anchors(np.pad(powers, (_RECENT, 0)), 0, threshold)
-    return _Source(path, rate, samples.shape[1], samples, threshold, anchors)
+    return _SoundFile(path, rate, samples.shape[1], samples, threshold, anchors)
 
 
-def _source(path: Path) -> _Source:
+def _source(path: Path) -> _SoundFile:
     """A file from the cache, which forgets the least recently used when it is full."""
     if not path.is_file():
         audio.probe(path)  # names the missing file
@@ -223,7 +227,7 @@ def _source(path: Path) -> _Source:
         return source
 
 
-def _count(source: _Source, sign: int) -> None:
+def _count(source: _SoundFile, sign: int) -> None:
     _held["memory"] += sign * (source.anchors.nbytes + 1024)
     if source.samples is not None:
         place = "disk" if isinstance(source.samples, np.memmap) else "memory"

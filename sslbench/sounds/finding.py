@@ -9,7 +9,7 @@ from fnmatch import translate
 from pathlib import Path
 
 from sslbench.core.errors import UserError
-from sslbench.sounds.audio import FOREIGN_SUFFIXES, SUFFIXES
+from sslbench.sounds.faults import FOREIGN_SUFFIXES, SUFFIXES
 
 log = logging.getLogger(__name__)
 

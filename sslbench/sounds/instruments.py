@@ -105,15 +105,15 @@ class Player:
         frequency = 440 * 2 ** ((pitch - 69) / 12)
         while frequency > 0.4 * rate:
             frequency /= 2
-        chance = self.clip.uniform()
+        phase = self.clip.uniform()
         for place, layer in enumerate(instrument.layers):
             tone = frequency * layer.ratio
-            room = int(min(0.49 * rate, 20_000) / (tone * (1 + vibrato)))
-            if room:
-                table = _table(name, place, variant, _TABLE_FOR[min(room, _HARMONICS[-1])])
+            harmonics = int(min(0.49 * rate, 20_000) / (tone * (1 + vibrato)))
+            if harmonics:
+                table = _table(name, place, variant, _TABLE_FOR[min(harmonics, _HARMONICS[-1])])
                 envelope = (start_s, attack_s, layer.decay_s, held_s, release_s)
-                wobble = (vibrato, 4.5 + 2 * chance + place, 0.0)
-                _play(self.sound, table, rate, tone, level * layer.gain, chance, envelope, wobble)
+                wobble = (vibrato, 4.5 + 2 * phase + place, 0.0)
+                _play(self.sound, table, rate, tone, level * layer.gain, phase, envelope, wobble)
         if instrument.breath:
             modes = ((frequency, 200.0, 2.0), (2500.0, 2500.0, 1.0), (7000.0, 7000.0, 0.4))
             self._strike(start_s, level * instrument.breath, modes, (0.01, 0.03, 0.05, 0.6))

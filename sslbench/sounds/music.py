@@ -65,7 +65,8 @@ def piece(group: int) -> Piece:
     drums: list[list[tuple[str, float]]] = [[] for _ in range(bar)]
     if not solo and draw() < _DRUMMED:
         level, cymbal = draw(0.08, 0.28), choose(("hat", "hat", "ride", "shaker"))
-        backbeat, gap = choose(("snare", "snare", "block", "tom")), 4 if cymbal == "ride" else 2
+        backbeat = choose(("snare", "snare", "block", "tom"))
+        gap = 4 if cymbal == "ride" else 2
         for step, strokes in enumerate(drums):
             if step % 8 == 0 or (step % 2 == 0 and draw() < 0.15):
                 strokes.append(("kick", level))

@@ -84,7 +84,8 @@ class _Utterance:
         self.consonant(choose(_ONSETS))
 
         vowel = choose(VOWELS) if stress > 0.2 else choose(("schwa", "hid"))
-        held_s = self.pace * (0.035 + 0.1 * stress * draw(0.5, 1.3) + 0.07 * (progress == 1))
+        drawl_s = 0.07 if progress == 1 else 0.0  # a phrase's last vowel is longer
+        held_s = self.pace * (0.035 + 0.1 * stress * draw(0.5, 1.3) + drawl_s)
         self.pitch = self.speaker.melody * (stress - progress + draw(-0.2, 0.2))
         self.reach(vowel, 0.035 * self.pace)
         start_s = self.time_s

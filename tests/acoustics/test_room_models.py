@@ -71,8 +71,9 @@ def test_the_floors_path_is_as_worked_by_hand():
 
 def test_a_path_departs_as_it_would_arrive_with_source_and_receiver_exchanged():
     room = scene_in(ROOM).room
-    there = room.paths(POSE, SOURCE_M + [0, 0, 0.27], 15)
-    back = room.paths(Pose(SOURCE_M + [0, 0, 0.27], 0.0), POSE.position_m, 15)
+    source_m = np.array([4.0, 3.1, 1.67])
+    there = room.paths(POSE, source_m, 15)
+    back = room.paths(Pose(source_m, 0.0), POSE.position_m, 15)
     ours = there.departures * there.delays_s[:, None]
     theirs = back.arrivals * back.delays_s[:, None]
     assert len(ours) == len(theirs) > 100

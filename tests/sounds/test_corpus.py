@@ -5,10 +5,11 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+import xxhash
 
 from sslbench.core import seeds
 from sslbench.core.errors import UserError
-from sslbench.sounds import corpus, digests
+from sslbench.sounds import audio, corpus, digests
 from sslbench.sounds.corpus import find_sounds
 from sslbench.sounds.finding import find_files
 
@@ -171,3 +172,59 @@ def test_a_corpus_is_the_same_wherever_and_however_its_names_are_stored(tmp_path
         )
     shutil.copy(lay_out(tmp_path, "new.wav") / "new.wav", there / "b/3.wav")
     assert find_sounds(there).identity != first.identity
+
+
+def identity_in_the_first_release(path):
+    return xxhash.xxh3_128_hexdigest(f"a\0a/{path.name}\0".encode() + digests.digest(str(path)))
+
+
+def chained(data):
+    return data + data
+
+
+def without_length(data):
+    return data.replace(b"Xing", bytes(4), 1).replace(b"Info", bytes(4), 1)
+
+
+def without_delay(data):
+    return data.replace(b"LAME", bytes(4), 1)
+
+
+def of_size_zero(data):
+    return data[:4] + (36).to_bytes(4, "little") + data[8:40] + bytes(4) + data[44:]
+
+
+VARIABLE = {"bitrate_mode": "VARIABLE", "compression_level": 0.1}
+CONSTANT = {"bitrate_mode": "CONSTANT", "compression_level": 0.5}
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "edit", "read_short"),
+    [
+        ("1.wav", {}, bytes, False),
+        ("1.flac", {}, bytes, False),
+        ("1.aiff", {}, bytes, False),
+        ("1.ogg", {}, bytes, False),
+        ("1.mp3", VARIABLE, bytes, False),
+        ("1.mp3", CONSTANT, without_length, False),  # as in the track `measured`
+        ("1.mp3", VARIABLE, without_length, True),
+        ("1.mp3", CONSTANT, without_delay, True),
+        ("1.mp3", CONSTANT, chained, True),
+        ("1.ogg", {}, chained, True),
+        ("1.wav", {}, of_size_zero, True),
+    ],
+)
+def test_only_a_file_that_was_read_short_changes_the_identity(
+    tmp_path, monkeypatch, any_size, name, options, edit, read_short
+):
+    monkeypatch.setattr(digests, "SETTLED_NS", -(10**12))
+    path = tmp_path / "c/a" / name
+    path.parent.mkdir(parents=True)
+    loud_then_quiet = np.where(np.arange(24_000) < 6000, 0.1, 0.0)
+    soundfile.write(path, loud_then_quiet * seeds.white(1, 24_000), 16_000, **options)
+    path.write_bytes(edit(path.read_bytes()))
+    assert (soundfile.info(path).frames < audio.read(path).shape[1]) == read_short
+    found = find_sounds(tmp_path / "c")
+    assert (found.identity != identity_in_the_first_release(path)) == read_short
+    assert found.identities("a")[0] == digests.digest(str(path))[:6].hex()  # overlap still shows
+    assert find_sounds(tmp_path / "c") == found
