@@ -12,7 +12,6 @@ from sslbench.papers.report import Finding, holds, signed
 
 IAD, ITD, BOTH = range(3)  # the order of `NETWORKS`
 _SHORT, _MIDDLE, _LONG = [0, 1], [2, 3], [4, 5]  # places in `WINDOWS_MS`
-_ITD_MOST, _MUSIC_MOST = 0.85, 0.51
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,7 @@ class Counts:
 
     @cached_property
     def halves(self) -> list[Resampling]:
+        """The subsets of the paired test."""
         return paired.halves(self.draws)
 
     @cached_property
@@ -54,6 +54,7 @@ class Counts:
 
     @cached_property
     def kinds(self) -> list[str]:
+        """The kinds of sound, sorted."""
         return np.unique(self.kind).tolist()
 
 
@@ -65,14 +66,18 @@ def findings(counts: Counts) -> list[Finding]:
         spread = f"[{ends[0]:+.1f}, {ends[1]:+.1f}]" if ends else "(too few groups for an interval)"
         figures = ours.format(f"{one[0]:.1%}", f"{other[0]:.1%}")
         gap = f"{figures}; difference {100 * (one[0] - other[0]):+.1f} points {spread}"
-        return Finding(claim, paper, gap, signed(ends and ends[0] > 0, ends and ends[1] < 0))
+        return Finding(claim, paper, gap, signed(ends[0] > 0, ends[1] < 0) if ends else "unclear")
+
+    def itd_under(most: float, who: str, paper: str, kind: str | None = None) -> Finding:
+        best = np.nanmax(counts.rates(counts.hits[ITD], kind)[..., 0])
+        claim = f"{who} stays under {most:.0%}."
+        return Finding(claim, f"{paper} {most:.0%}", f"At best {best:.1%}", holds(best <= most))
 
     iad, matched = counts.rates(counts.hits[IAD]), counts.rates(counts.matched)
     by_training = iad.mean(axis=1)
     # What to compare with is chosen once, on the test set itself, and not anew in each subset.
     single = matched[matched[:BOTH, :, 0].argmax(axis=0), range(len(WINDOWS_MS))]
     gain = matched[BOTH] - single
-    itd_most = counts.rates(counts.hits[ITD])[..., 0].max()
     found = [
         compared(
             "The IAD network is best trained at 85 to 170 ms.",
@@ -95,35 +100,17 @@ def findings(counts: Counts) -> list[Finding]:
             matched[ITD, _LONG].mean(axis=0),
             matched[ITD, _SHORT].mean(axis=0),
         ),
-        Finding(
-            f"The ITD network stays under {_ITD_MOST:.0%}.",
-            f"No result is better than {_ITD_MOST:.0%}",
-            f"At best {itd_most:.1%}",
-            holds(itd_most <= _ITD_MOST),
-        ),
+        itd_under(0.85, "The ITD network", "No result is better than"),
     ]
     if "music" in counts.kinds:
-        music_most = np.nanmax(counts.rates(counts.hits[ITD], "music")[..., 0])
         by_kind = {k: counts.rates(counts.matched[ITD], k).mean(axis=0) for k in counts.kinds}
         music = by_kind.pop("music")
         if by_kind:
-            found += [
-                compared(
-                    "Music is the hardest sound for the ITD network.",
-                    "Far harder than claps or speech",
-                    "{} for the hardest other kind, {} for music",
-                    -_best(-np.stack(list(by_kind.values()))),
-                    music,
-                )
-            ]
-        found += [
-            Finding(
-                f"On music the ITD network stays under {_MUSIC_MOST:.0%}.",
-                f"Never above {_MUSIC_MOST:.0%}",
-                f"At best {music_most:.1%}",
-                holds(music_most <= _MUSIC_MOST),
-            )
-        ]
+            claim = "Music is the hardest sound for the ITD network."
+            ours = "{} for the hardest other kind, {} for music"
+            hardest = -_best(-np.stack(list(by_kind.values())))
+            found.append(compared(claim, "Far harder than claps or speech", ours, hardest, music))
+        found.append(itd_under(0.51, "On music the ITD network", "Never above", "music"))
     return [
         *found,
         compared(

@@ -2,114 +2,96 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from sslbench.dataset.reader import StoredSplit
+from sslbench.dataset.manifest import Manifest
 from sslbench.metrics.intervals import ENOUGH_UNITS, resampling
-from sslbench.papers import atr_runs
 from sslbench.papers.atr_findings import Counts, findings
-from sslbench.papers.atr_runs import NETWORKS, WINDOWS_MS, AtrBudget, name_of
-from sslbench.papers.measurements import Folder
-from sslbench.papers.report import Plot, Report, Section, Table
+from sslbench.papers.atr_runs import NETWORKS, TOLERANCE_DEG, WINDOWS_MS, AtrBudget, Sweep, name_of
+from sslbench.papers.measurements import Reproduction
+from sslbench.papers.report import COLUMNS, Plot, Report, Section, Table, panel_rows, panels
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+Rates = Mapping[str, np.ndarray]  # by network, (training window, test window); and of peak picking
 
-_METHODS = ("IAD", "ITD", "ITD and IAD", "Peak picking")
+_TITLES = dict(zip(NETWORKS, ("IAD", "ITD", "ITD and IAD"), strict=True))
+_PEAKS = "Peak picking"
 _WINDOWS = [f"{window} ms" for window in WINDOWS_MS]
 _MOST_KINDS = 8  # that get panels of their own; the tables have them all
 
 
 def report(
-    folder: Folder, test: StoredSplit, budget: AtrBudget, asked: Mapping[str, Any]
+    folder: Reproduction, sweep: Sweep, budget: AtrBudget, asked: Mapping[str, Any]
 ) -> Report:
     """From a folder in which the whole sweep is measured."""
-    runs = [[folder.read(name_of(net, window)) for window in WINDOWS_MS] for net in NETWORKS]
+    runs = [[folder.read(name_of(net, window)).arrays for window in WINDOWS_MS] for net in NETWORKS]
+    labels = sweep.test.labels
     counts = Counts(
-        runs[0][0].arrays["detected"],
-        np.array([[run.arrays["hits"] for run in row] for row in runs]),
-        np.array([run.arrays["peak_hits"] for run in runs[NETWORKS.index("itd-mlp")]]),
-        test.labels["kind"],
-        resampling(test.labels["group"], test.labels.get("room")),
+        runs[0][0]["detected"],
+        np.array([[run["hits"] for run in row] for row in runs]),
+        np.array([run["peak_hits"] for run in runs[NETWORKS.index("itd-mlp")]]),
+        labels["kind"],
+        resampling(labels["group"], labels.get("room")),
     )
-    numbers, by_kind = _numbers(counts), {kind: _numbers(counts, kind) for kind in counts.kinds}
-    data, frames = test.manifest, atr_runs.frames_of(test.manifest)
-    detected = counts.detected.mean(axis=1) / frames
-    right = (
-        f"within {atr_runs.TOLERANCE_DEG:g}° of the truth"
-        if data.azimuths_deg is None
-        else f"the right one of {len(data.azimuths_deg)} positions"
-    )
-    sweep = Section(
+    title = "Amouyal and Rainton (1995), Sound Localization in the Horizontal Plane"
+    sections = [_by_window(counts, sweep), _by_kind(counts)]
+    return Report(title, asked, _notes(sweep.data, budget, counts), sections)
+
+
+def _by_window(counts: Counts, sweep: Sweep) -> Section:
+    rates, detected = _rates(counts), counts.detected.mean(axis=1) / sweep.frames
+    windows = "1 window" if sweep.frames == 1 else f"{sweep.frames} windows"
+    right = f"within {TOLERANCE_DEG:g}° of the truth"
+    if sweep.data.azimuths_deg is not None:
+        right = f"the right one of {len(sweep.data.azimuths_deg)} positions"
+    tables = []
+    for network, title in _TITLES.items():
+        rows = dict(zip(_WINDOWS, rates[network], strict=True))
+        caption = f"{title} network: a column for each test window."
+        tables.append(_table(caption, rows, heading="Trained at"))
+    rows = {_PEAKS: rates["peak_picking"], "Detected": detected}
+    tables.append(_table("Peak picking, and the share of all windows that are detected.", rows))
+    return Section(
         "sweep",
         "The window sweep",
         "Each network is trained at six lengths of window and tested at all six. A test clip gives "
-        f"{frames} window{'s' * (frames > 1)}, centred on peaks. The recognition rate is the share "
+        f"{windows}, centred on peaks. The recognition rate is the share "
         f"of the detected windows whose answer is {right}. Unless a finding says otherwise, its "
         "rates are means over the six lengths, with the same in training and test. In brackets is "
         "the difference's 95 % interval, from flipping the signs of whole speakers, pieces or "
         "rooms; a finding is unclear where it includes 0.",
         findings(counts),
-        [_grid(f"{method} network", numbers[net]) for method, net in _named()]
-        + [
-            Table(
-                "Peak picking, and the share of all windows that are detected.",
-                ["", *_WINDOWS],
-                [
-                    ["Peak picking", *_percent(numbers["peak_picking"])],
-                    ["Detected", *_percent(detected)],
-                ],
-            )
-        ],
-        [
-            Plot(
-                "Ours, as in the report's figures 12, 14 and 15.",
-                partial(_draw_sweep, numbers),
-                (10, 3.3),
-            )
-        ],
+        tables,
+        [Plot("Ours, as in the report's figures 12, 14 and 15.", partial(_draw_sweep, rates), 3.3)],
         {
             "windows_ms": WINDOWS_MS,
             "axes": ["training window", "test window"],
-            "recognition": numbers,
+            "recognition": rates,
             "detected": detected,
         },
     )
-    panels = {"All sounds": numbers} | dict(list(by_kind.items())[:_MOST_KINDS])
-    kinds = Section(
+
+
+def _by_kind(counts: Counts) -> Section:
+    by_kind = {kind: _rates(counts, kind) for kind in counts.kinds}
+    drawn = {"All sounds": _rates(counts)} | dict(list(by_kind.items())[:_MOST_KINDS])
+    height = 0.4 + 2.6 * panel_rows(len(drawn))
+    return Section(
         "by_kind",
         "By kind of sound",
         "Recognition rates with the same window in training and test. The networks are trained on "
         "all kinds together. The JSON has each kind's whole sweep.",
-        tables=[
-            Table(
-                kind,
-                ["", *_WINDOWS],
-                [[name, *_percent(row)] for name, row in zip(_METHODS, _matched(one), strict=True)],
-            )
-            for kind, one in by_kind.items()
-        ],
-        plots=[
-            Plot(
-                "The three networks and peak picking.",
-                partial(_draw_kinds, panels),
-                (10, 0.4 + 2.6 * -(-len(panels) // 4)),
-            )
-        ],
+        tables=[_table(kind, _matched(rates)) for kind, rates in by_kind.items()],
+        plots=[Plot("The three networks and peak picking.", partial(_draw_kinds, drawn), height)],
         numbers={"recognition": by_kind},
     )
-    title = "Amouyal and Rainton (1995), Sound Localization in the Horizontal Plane"
-    return Report(title, asked, _notes(test, budget, counts), [sweep, kinds])
 
 
-def _named() -> list[tuple[str, str]]:
-    return list(zip(_METHODS, NETWORKS, strict=False))
-
-
-def _numbers(counts: Counts, kind: str | None = None) -> dict[str, np.ndarray]:
+def _rates(counts: Counts, kind: str | None = None) -> Rates:
     among = slice(None) if kind is None else counts.kind == kind
     detected = counts.detected[:, among].sum(axis=1)
     hits = dict(zip(NETWORKS, counts.hits, strict=True)) | {"peak_picking": counts.peak_hits}
@@ -117,12 +99,13 @@ def _numbers(counts: Counts, kind: str | None = None) -> dict[str, np.ndarray]:
     return {name: one[..., among].sum(axis=-1) / of for name, one in hits.items()}
 
 
-def _matched(numbers: Mapping[str, np.ndarray]) -> list[np.ndarray]:
-    return [*(numbers[network].diagonal() for network in NETWORKS), numbers["peak_picking"]]
+def _matched(rates: Rates) -> Rates:
+    """By each method's title, its rates with the same window in training and test."""
+    of_networks = {title: rates[network].diagonal() for network, title in _TITLES.items()}
+    return of_networks | {_PEAKS: rates["peak_picking"]}
 
 
-def _notes(test: StoredSplit, budget: AtrBudget, counts: Counts) -> list[str]:
-    data = test.manifest
+def _notes(data: Manifest, budget: AtrBudget, counts: Counts) -> list[str]:
     clip_ms = 1000 * data.samples / data.sample_rate
     sizes = ", ".join(f"{split.clips:,} {name}" for name, split in data.splits.items())
     notes = [
@@ -146,44 +129,39 @@ def _notes(test: StoredSplit, budget: AtrBudget, counts: Counts) -> list[str]:
     return notes + [f"{one.what}: {one.who} ({one.licence})." for one in data.credits]
 
 
-def _percent(rates: np.ndarray) -> list[str]:
-    return [f"{rate:.1%}" if np.isfinite(rate) else "–" for rate in rates]
+def _table(caption: str, rates: Rates, heading: str = "") -> Table:
+    rows = [[name, *map(_percent, row)] for name, row in rates.items()]
+    return Table(caption, [heading, *_WINDOWS], rows)
 
 
-def _grid(caption: str, rates: np.ndarray) -> Table:
-    rows = [[window, *_percent(row)] for window, row in zip(_WINDOWS, rates, strict=True)]
-    return Table(f"{caption}: a column for each test window.", ["Trained at", *_WINDOWS], rows)
+def _percent(rate: float) -> str:
+    return f"{rate:.1%}" if np.isfinite(rate) else "–"
 
 
-def _label(axes: "Axes", title: str, xlabel: str) -> None:
+def _label(axes: Axes, title: str, xlabel: str) -> None:
     axes.set(title=title, xscale="log", xlabel=xlabel, ylim=(0, 102))
     axes.set_xticks(WINDOWS_MS, map(str, WINDOWS_MS))
     axes.minorticks_off()
 
 
-def _draw_sweep(numbers: Mapping[str, np.ndarray], figure: "Figure") -> None:
-    from matplotlib import colormaps
-
-    panels = figure.subplots(1, len(NETWORKS), sharey=True)
+def _draw_sweep(rates: Rates, figure: Figure) -> None:
+    row = dict(zip(NETWORKS, figure.subplots(1, len(NETWORKS), sharey=True), strict=True))
     colours = colormaps["viridis"](np.linspace(0.9, 0, len(WINDOWS_MS)))
-    for axes, (method, network) in zip(panels, _named(), strict=True):
-        for row, window, colour in zip(numbers[network], _WINDOWS, colours, strict=True):
-            axes.plot(WINDOWS_MS, 100 * row, ".-", color=colour, label=window)
-        if network == "itd-mlp":
-            axes.plot(WINDOWS_MS, 100 * numbers["peak_picking"], "k:", label=_METHODS[-1])
-            legend = axes.get_legend_handles_labels()
-        _label(axes, method, "Test window (ms)")
-    panels[0].set_ylabel("Recognition rate (%)")
-    figure.legend(*legend, loc="outside right center", title="Trained at")
+    for network, axes in row.items():
+        for curve, window, colour in zip(rates[network], _WINDOWS, colours, strict=True):
+            axes.plot(WINDOWS_MS, 100 * curve, ".-", color=colour, label=window)
+        _label(axes, _TITLES[network], "Test window (ms)")
+    row["iad-mlp"].set_ylabel("Recognition rate (%)")
+    row["itd-mlp"].plot(WINDOWS_MS, 100 * rates["peak_picking"], "k:", label=_PEAKS)
+    figure.legend(handles=row["itd-mlp"].lines, loc="outside right center", title="Trained at")
 
 
-def _draw_kinds(panels: Mapping[str, Mapping[str, np.ndarray]], figure: "Figure") -> None:
-    columns = min(4, len(panels))
-    for place, (kind, numbers) in enumerate(panels.items()):
-        axes = figure.add_subplot(-(-len(panels) // columns), columns, place + 1)
-        styles = (".-", ".-", ".-", "k:")
-        for row, method, style in zip(_matched(numbers), _METHODS, styles, strict=True):
-            axes.plot(WINDOWS_MS, 100 * row, style, label=method)
+def _draw_kinds(by_kind: Mapping[str, Rates], figure: Figure) -> None:
+    grid = panels(figure, len(by_kind))
+    for axes, (kind, rates) in zip(grid, by_kind.items(), strict=True):
+        for method, curve in _matched(rates).items():
+            axes.plot(WINDOWS_MS, 100 * curve, "k:" if method == _PEAKS else ".-", label=method)
         _label(axes, kind[:30], "Window (ms)")
-        axes.set_ylabel("" if place % columns else "Recognition rate (%)")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4)
+    for axes in grid[::COLUMNS]:
+        axes.set_ylabel("Recognition rate (%)")
+    figure.legend(handles=axes.lines, loc="outside lower center", ncols=4)

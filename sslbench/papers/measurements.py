@@ -1,10 +1,10 @@
 """The folder of one reproduction, and the measurements that let it go on after a kill."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from sslbench.core import files, outputs
 from sslbench.core.errors import UserError
 from sslbench.training.trained_folder import read_record
+from sslbench.training.trainer import train
 
 ASKED_FILE = "asked.json"
 _OF_A_RECORD = (
@@ -22,8 +23,7 @@ _OF_A_RECORD = (
 Arrays = dict[str, np.ndarray]
 
 
-@dataclass(frozen=True)
-class Measurement:
+class Measurement(NamedTuple):
     """What a network answered, clip by clip, and the record of its training."""
 
     arrays: Arrays
@@ -31,28 +31,29 @@ class Measurement:
 
 
 @dataclass(frozen=True)
-class Folder:
-    """Holds ``networks/NAME`` and ``measurements/NAME.npz``. A report needs only the second."""
+class Reproduction:
+    """A folder with ``networks/NAME`` and ``measurements/NAME.npz``. A report needs the second."""
 
     path: Path
+    seed: int
+    device: str
+    workers: int | None
 
     def claim(self, asked: Mapping[str, Any]) -> None:
         """Take an empty folder for `asked`, or one that was taken for the same before."""
         outputs.claim(self.path / ASKED_FILE, "reproduction", asked)
 
-    def network(self, name: str) -> Path:
-        """Where a network is trained."""
-        return self.path / "networks" / name
+    def train(self, name: str, model: str | Path, data: Any, **settings: Any) -> Path:
+        """Train a network, unless that is done, and return its folder."""
+        settings |= {"seed": self.seed, "device": self.device, "workers": self.workers}
+        return train(model, data, self.path / "networks" / name, **settings)
 
     def has(self, name: str) -> bool:
         """Whether a measurement is made."""
         return self._file(name).exists()
 
-    def measure(self, name: str, make: Callable[[], tuple[Arrays, Path]]) -> None:
-        """Store the arrays that `make` gives with their network's record, unless that is done."""
-        if self.has(name):
-            return
-        arrays, network = make()
+    def store(self, name: str, arrays: Arrays, network: Path) -> None:
+        """Keep what the trained folder `network` answered, with the record of its training."""
         record = read_record(network)
         stored: dict[str, Any] = {"training": json.dumps({k: record[k] for k in _OF_A_RECORD})}
         stored |= arrays

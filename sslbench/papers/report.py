@@ -1,21 +1,24 @@
 """What a reproduction found, as one HTML page, as JSON and as text."""
 
-import json
+import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
+from operator import methodcaller
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from pydantic_core import to_json
 
 from sslbench import __version__
 from sslbench.core import files, tables
 from sslbench.reports import pages
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 PAGE_FILE, NUMBERS_FILE = "report.html", "report.json"
+COLUMNS = 4  # of a plot with a panel for each of many things
+_WIDTH_IN = 10
 
 Verdict = Literal["holds", "does not hold", "unclear", "yes", "no"]
 
@@ -41,14 +44,15 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    """A figure, which `draw` puts into a drawing of `size_in` inches."""
+    """A figure, which `draw` puts into a drawing as wide as the page."""
 
     caption: str
-    draw: Callable[["Figure"], None]
-    size_in: tuple[float, float]
+    draw: Callable[[Figure], None]
+    height_in: float
 
     def svg(self) -> str:
-        with pages.figure(*self.size_in) as drawing:
+        """The figure as an inline image."""
+        with pages.figure(_WIDTH_IN, self.height_in) as drawing:
             self.draw(drawing)
             return pages.svg(drawing, self.caption)
 
@@ -83,11 +87,12 @@ class Report:
     def to_json(self) -> str:
         """The settings, and each section's findings and numbers. What is undefined is null."""
         sections = {
-            section.key: {"findings": [asdict(one) for one in section.findings], **section.numbers}
+            section.key: {"findings": section.findings, **section.numbers}
             for section in self.sections
         }
         whole = {"sslbench_version": __version__, **self.asked, "notes": self.notes, **sections}
-        return json.dumps(_plain(whole), indent=1, ensure_ascii=False, allow_nan=False)
+        as_list = methodcaller("tolist")  # for NumPy's arrays and numbers
+        return to_json(whole, indent=1, inf_nan_mode="null", fallback=as_list).decode()
 
     def to_text(self) -> str:
         """Each finding with its verdict, then the notes."""
@@ -111,14 +116,16 @@ def holds(*conditions: Any) -> Verdict:
 
 def signed(holds_clearly: Any, fails_clearly: Any) -> Verdict:
     """The verdict on a difference, which may be too small to have a certain sign."""
-    return "holds" if holds_clearly else "does not hold" if fails_clearly else "unclear"
+    if holds_clearly:
+        return "holds"
+    return "does not hold" if fails_clearly else "unclear"
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+def panel_rows(count: int) -> int:
+    """How many rows `count` panels need."""
+    return math.ceil(count / COLUMNS)
+
+
+def panels(figure: Figure, count: int) -> list[Axes]:
+    """Add `count` panels to `figure`, row by row."""
+    return [figure.add_subplot(panel_rows(count), min(COLUMNS, count), n + 1) for n in range(count)]

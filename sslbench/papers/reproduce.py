@@ -1,7 +1,7 @@
 """`reproduce`: from a paper's name to a report on its findings."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,8 @@ from sslbench.build.making import Overrides
 from sslbench.core.errors import refuse
 from sslbench.core.files import expand_home
 from sslbench.core.outputs import check_writable
-from sslbench.dataset.reader import open_dataset, read_manifest
 from sslbench.papers import atr_report, atr_runs, thesis_report, thesis_runs
-from sslbench.papers.measurements import Folder
+from sslbench.papers.measurements import Reproduction
 from sslbench.papers.report import Report
 from sslbench.training.hardware import choose_device
 
@@ -68,24 +67,24 @@ def reproduce(
     ]
     refuse("Cannot reproduce that", [text for fine, text in checks if not fine])
     choose_device(device)
-    folder = Folder(expand_home(output))
+    folder = Reproduction(expand_home(output), seed, device, workers)
     check_writable(folder.path)
     asked: dict[str, Any] = {"paper": paper, "budget": budget, "seed": seed}
     if paper == "thesis":
         sizes = thesis_runs.BUDGETS[budget]
-        folder.claim(asked := asked | {"settings": asdict(sizes)})
-        runs = thesis_runs.Runs(folder, sizes, seed, device, workers)
-        runs.measure(experiments or thesis_runs.EXPERIMENTS)
+        asked["settings"] = asdict(sizes)
+        folder.claim(asked)
+        thesis_runs.Runs(folder, sizes).measure(experiments or thesis_runs.EXPERIMENTS)
         report = thesis_report.report(folder, sizes, asked)
     else:
         schedule = atr_runs.BUDGETS[budget]
         dataset = dataset_for(data or "atr", ("train", "val", "test"), overrides)
-        manifest = read_manifest(dataset)
-        atr_runs.check(manifest)
-        folder.claim(asked := asked | {"settings": asdict(schedule), "data": manifest.fingerprint})
-        # A step of these networks takes less time than sending it to a GPU.
-        place = "cpu" if device == "auto" else device
-        atr_runs.measure(folder, dataset, schedule, seed, place, workers)
-        report = atr_report.report(folder, open_dataset(dataset, "test"), schedule, asked)
+        sweep = atr_runs.Sweep(dataset)
+        asked |= {"settings": asdict(schedule), "data": sweep.data.fingerprint}
+        folder.claim(asked)
+        if device == "auto":  # a step of these networks takes less time than sending it to a GPU
+            folder = replace(folder, device="cpu")
+        sweep.measure(folder, schedule)
+        report = atr_report.report(folder, sweep, schedule, asked)
     report.write(folder.path)
     return report

@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy import stats
 
 from sslbench.papers import thesis_scores as scores
 from sslbench.papers.measurements import Arrays
 from sslbench.papers.report import Finding, Plot, Section, Table, holds
 from sslbench.papers.thesis_runs import BANDS_HZ
-from sslbench.papers.thesis_scores import ALPHA, shown
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from sslbench.papers.thesis_scores import ALPHA, listed, shown
 
 PAPER_R = {"itd_s": (0.75, 0.74, 0.76), "iid": (-0.34, -0.23, -0.26)}
 _CUES = {"itd_s": "ITD", "iid": "IID", "corner": "x + y from the corner"}
@@ -29,8 +27,8 @@ def section(answers: Mapping[str, Arrays]) -> Section:
     findings = [
         Finding(
             f"The mean activation correlates with the {_CUES[cue]} in every band.",
-            f"r = {_listed(PAPER_R[cue])}",
-            f"r = {_listed(open_[cue]['r'])}",
+            f"r = {listed(PAPER_R[cue], 2)}",
+            f"r = {listed(open_[cue]['r'], 2)}",
             holds(open_[cue]["p"] < ALPHA, open_[cue]["r"] * PAPER_R[cue] > 0),
         )
         for cue in PAPER_R
@@ -49,13 +47,13 @@ def section(answers: Mapping[str, Arrays]) -> Section:
             "yes" if _turns(head) else "no",
         ),
     ]
-    rows = []
-    for who, found in [("Open microphones", open_), ("KEMAR", head)]:
+    rows, plots = [], []
+    receivers = zip(("Open microphones", "KEMAR"), answers.values(), (open_, head), strict=True)
+    for who, arrays, found in receivers:
+        caption = f"{who}: up to {_MOST_POINTS} tones a band."
+        plots.append(Plot(caption, partial(_draw, arrays, found), 5))
         for cue, name in _CUES.items():
-            marked = zip(found[cue]["r"], found[cue]["p"], strict=True)
-            rows += [
-                [f"{who}: r with {name}", *(f"{r:.2f}" + "*" * bool(p < ALPHA) for r, p in marked)]
-            ]
+            rows += [[f"{who}: r with {name}", *map(_marked, found[cue]["r"], found[cue]["p"])]]
             if found is open_ and cue in PAPER_R:
                 rows += [["… in the thesis", *(f"{r:.2f}*" for r in PAPER_R[cue])]]
         rows += [[f"{who}: mean error (°)", *map(shown, found["mae_deg"])]]
@@ -73,12 +71,7 @@ def section(answers: Mapping[str, Arrays]) -> Section:
         "cue it has used.",
         findings,
         [Table(f"Pearson's r; * marks p < {ALPHA}.", ["", *_BANDS], rows)],
-        [
-            Plot(f"{who}: up to {_MOST_POINTS} tones a band.", partial(_draw, one, found), (10, 5))
-            for who, one, found in zip(
-                ("Open microphones", "KEMAR"), answers.values(), (open_, head), strict=True
-            )
-        ],
+        plots,
         {"bands_hz": BANDS_HZ, "open_microphones": open_, "head": head, "paper": PAPER_R},
     )
 
@@ -94,6 +87,10 @@ def _correlations(arrays: Arrays) -> dict[str, Any]:
     return found
 
 
+def _marked(r: float, p: float) -> str:
+    return f"{r:.2f}*" if p < ALPHA else f"{r:.2f}"
+
+
 def _turns(found: Mapping[str, Any]) -> bool:
     itd, iid = (np.abs(found[cue]["r"]) for cue in PAPER_R)
     return bool(itd[0] - itd[-1] >= _SHIFT and iid[-1] - iid[0] >= _SHIFT)
@@ -106,11 +103,7 @@ def _shifts(itd: Any, iid: Any) -> str:
     )
 
 
-def _listed(values: Any) -> str:
-    return ", ".join(f"{value:.2f}" for value in values)
-
-
-def _draw(arrays: Arrays, found: Mapping[str, Any], figure: "Figure") -> None:
+def _draw(arrays: Arrays, found: Mapping[str, Any], figure: Figure) -> None:
     grid = figure.subplots(2, len(_BANDS), sharex=True, sharey="row")
     cues = [("itd_s", 1e6, "ITD (µs)"), ("iid", 1, "IID (amplitude)")]
     for row, (cue, scale, label) in zip(grid, cues, strict=True):

@@ -1,21 +1,19 @@
 """The thesis's second experiment: the distance of the source."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy import stats
 
 from sslbench.papers import thesis_scores as scores
 from sslbench.papers.measurements import Arrays
 from sslbench.papers.report import Finding, Plot, Section, Table, holds, signed
 from sslbench.papers.thesis_runs import RADII_CM
-from sslbench.papers.thesis_scores import ALPHA, shown, shown_p
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from sslbench.papers.thesis_scores import ALPHA, listed, shown, shown_p
+from sslbench.training.trained_folder import plain_ticks
 
 # The thesis's table 4, by test radius and then training radius; its tables 2 and 3, by pair.
 PAPER_MSE_CM2 = np.array(
@@ -46,7 +44,7 @@ def section(answers: Mapping[str, Arrays]) -> Section:
     sure = [test.statistic for test in welch if test.pvalue < ALPHA]
 
     own, mixed = centred.diagonal(), centred[:, -1]
-    worse = (centred[:, :-1] / own[:, None])[~np.eye(len(own), dtype=bool)]
+    worse = _others(centred[:, :-1] / own[:, None])
     findings = [
         Finding(
             "A network trained at one radius fails at the others.",
@@ -57,18 +55,17 @@ def section(answers: Mapping[str, Arrays]) -> Section:
         ),
         Finding(
             "The smaller the radius, the smaller the relative error.",
-            f"rMSE {_listed(paper_rmse.diagonal())}",
-            f"rMSE {_listed(own)}; {len(sure)} of {len(pairs)} pairs differ at p < {ALPHA}",
+            f"rMSE {listed(paper_rmse.diagonal(), 3)}",
+            f"rMSE {listed(own, 3)}; {len(sure)} of {len(pairs)} pairs differ at p < {ALPHA}",
             signed(len(sure) == len(pairs) and max(sure) < 0, any(t > 0 for t in sure)),
         ),
         Finding(
             f"Can one network learn all three radii, within {_COPED} times the rMSE of their own?",
             "Left open",
-            f"rMSE {_listed(mixed)} against {_listed(own)}",
+            f"rMSE {listed(mixed, 3)} against {listed(own, 3)}",
             "yes" if np.all(mixed <= _COPED * own) else "no",
         ),
     ]
-    both = "{} ({})".format
     tests = [
         [
             f"{_NAMES[a]} and {_NAMES[b]}",
@@ -81,6 +78,8 @@ def section(answers: Mapping[str, Arrays]) -> Section:
             pairs, levene, welch, _PAPER_F, _PAPER_T, strict=True
         )
     ]
+    cornered = "from the corner. The thesis's is in brackets."
+    about_centre = "rMSE about the centre, and the mean error in direction. Guessing gives 90°."
     return Section(
         "experiment_2",
         "Experiment 2: the radius",
@@ -92,21 +91,9 @@ def section(answers: Mapping[str, Arrays]) -> Section:
         "three radii together, and its loss is relative to each clip's radius.",
         findings,
         [
-            _table(
-                "MSE in cm², from the corner. The thesis's is in brackets.",
-                mse,
-                lambda at: both(shown(mse[at]), shown(PAPER_MSE_CM2[at])),
-            ),
-            _table(
-                "rMSE, from the corner. The thesis's is in brackets.",
-                rmse,
-                lambda at: both(shown(rmse[at]), shown(paper_rmse[at])),
-            ),
-            _table(
-                "rMSE about the centre, and the mean error in direction. Guessing gives 90°.",
-                centred,
-                lambda at: f"{shown(centred[at])}, {shown(mae_deg[at])}°",
-            ),
+            _table(f"MSE in cm², {cornered}", "{} ({})", mse, PAPER_MSE_CM2),
+            _table(f"rMSE, {cornered}", "{} ({})", rmse, paper_rmse),
+            _table(about_centre, "{}, {}°", centred, mae_deg),
             Table(
                 "Tests on each clip's squared error over the squared radius, with each network at "
                 f"its own radius. The thesis gives p < {ALPHA} for all of its own.",
@@ -114,7 +101,7 @@ def section(answers: Mapping[str, Arrays]) -> Section:
                 tests,
             ),
         ],
-        [Plot("Errors about the room's centre.", partial(_draw, centred, mae_deg), (10, 3.2))],
+        [Plot("Errors about the room's centre.", partial(_draw, centred, mae_deg), 3.2)],
         {
             "radii_cm": RADII_CM,
             "axes": ["test radius", "training radius, then all radii"],
@@ -134,22 +121,21 @@ def _others(table: np.ndarray) -> np.ndarray:
     return table[~np.eye(len(table), dtype=bool)]
 
 
-def _listed(values: np.ndarray) -> str:
-    return ", ".join(f"{value:.3f}" for value in values)
-
-
-def _table(caption: str, values: np.ndarray, cell: Callable[[tuple[int, int]], str]) -> Table:
-    trained = [f"Trained at {name}" for name in [*_NAMES, "all"][: values.shape[1]]]
-    rows = [[name, *(cell((n, m)) for m in range(len(trained)))] for n, name in enumerate(_NAMES)]
+def _table(caption: str, cell: str, first: np.ndarray, second: np.ndarray) -> Table:
+    """Two figures in each `cell`, from arrays shaped (test radius, network)."""
+    trained = [f"Trained at {name}" for name in [*_NAMES, "all"][: first.shape[1]]]
+    rows = [
+        [name, *map(cell.format, map(shown, first[n]), map(shown, second[n]))]
+        for n, name in enumerate(_NAMES)
+    ]
     return Table(caption, ["Tested at", *trained], rows)
 
 
-def _draw(rmse: np.ndarray, mae_deg: np.ndarray, figure: "Figure") -> None:
+def _draw(rmse: np.ndarray, mae_deg: np.ndarray, figure: Figure) -> None:
     panels = {"rMSE": rmse, "Mean error in direction (°)": mae_deg}
     for axes, (label, values) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for column, name in zip(values.T, [*_NAMES, "all"], strict=True):
             axes.plot(_NAMES, column, "o--" if name == "all" else "o-", label=name)
         axes.set(yscale="log", xlabel="Test radius", ylabel=label)
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside right center", title="Trained at")
+        plain_ticks(axes.yaxis)
+    figure.legend(handles=axes.lines, loc="outside right center", title="Trained at")

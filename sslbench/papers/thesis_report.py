@@ -2,20 +2,20 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from matplotlib.figure import Figure
 
 from sslbench.papers import thesis_cues, thesis_radii, thesis_targets
-from sslbench.papers.measurements import Folder
-from sslbench.papers.report import Plot, Report, Section, Table
+from sslbench.papers.measurements import Reproduction
+from sslbench.papers.report import Plot, Report, Section, Table, panel_rows, panels
 from sslbench.papers.thesis_runs import BUDGETS, EXPERIMENTS, ThesisBudget
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from sslbench.training.trained_folder import plain_ticks
 
 _SECTIONS = {1: thesis_targets.section, 2: thesis_radii.section, 3: thesis_cues.section}
 
 
-def report(folder: Folder, budget: ThesisBudget, asked: Mapping[str, Any]) -> Report:
+def report(folder: Reproduction, budget: ThesisBudget, asked: Mapping[str, Any]) -> Report:
     """Experiments that are not measured yet are left out, and named in the notes."""
     done = [number for number, names in EXPERIMENTS.items() if all(map(folder.has, names))]
     measured = {name: folder.read(name) for number in done for name in EXPERIMENTS[number]}
@@ -76,29 +76,22 @@ def _training(records: Mapping[str, Mapping[str, Any]]) -> Section:
         for name, one in records.items()
     ]
     headers = ["Network", "Parameters", "Steps", "Clips", "Step kept", "Seconds", "Device"]
+    caption = "Each network's own loss on the training batches (line) and in validation (dots)."
     return Section(
         "training",
         "Training",
         "Every batch is freshly rendered.",
         tables=[Table("The runs.", headers, rows)],
-        plots=[
-            Plot(
-                "Each network's own loss on the training batches (line) and in validation (dots).",
-                partial(_draw, records),
-                (10, 2.2 * -(-len(records) // 4)),
-            )
-        ],
+        plots=[Plot(caption, partial(_draw, records), 2.2 * panel_rows(len(records)))],
         numbers={"networks": records},
     )
 
 
-def _draw(records: Mapping[str, Mapping[str, Any]], figure: "Figure") -> None:
-    for place, (name, record) in enumerate(records.items(), 1):
-        axes = figure.add_subplot(-(-len(records) // 4), min(4, len(records)), place)
+def _draw(records: Mapping[str, Mapping[str, Any]], figure: Figure) -> None:
+    for axes, (name, record) in zip(panels(figure, len(records)), records.items(), strict=True):
         axes.plot(*zip(*record["train_loss"], strict=True), lw=1)
         axes.plot(*zip(*record["val_score"], strict=True), ".")
         low, high = axes.dataLim.intervaly
         axes.set(title=name, xlabel="Step", yscale="log" if high > 30 * low else "linear")
-        axes.yaxis.set_major_formatter("{x:g}")
-        axes.yaxis.set_minor_formatter("")
+        plain_ticks(axes.yaxis)
         axes.locator_params("x", nbins=3)

@@ -8,21 +8,21 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 from scipy.signal import find_peaks
-from threadpoolctl import threadpool_limits
-from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.build.making import plan_of
+from sslbench.build.stream import in_workers, render_batch
 from sslbench.core import angles
+from sslbench.core.positions import clip_azimuths_deg
 from sslbench.cues.correlation import itd_s
 from sslbench.dataset.plan import Plan
-from sslbench.papers.measurements import Arrays, Folder
+from sslbench.papers.measurements import Arrays, Reproduction
 from sslbench.recipe.loading import AnyRecipe, load_recipe
 from sslbench.training import hardware
 from sslbench.training.thesis import Localiser
-from sslbench.training.trainer import train
 from sslbench.training.weights import WEIGHTS_FILE, read_weights
 
 SAMPLE_RATE = 44_000
@@ -60,36 +60,18 @@ class ThesisBudget:
     tone_s: float
     near: Length
     far: Length
-    test_clips: int
-    band_clips: int
+    test_clips: int = 2000
+    band_clips: int = 500
     steady: float = 1.0
 
 
+_PAPER = Length(48_000, 7000, 64), Length(65_000, 12_000, 32)
+_LONG = Length(48_000, 2500, 8), Length(65_000, 2500, 8)
+_QUICK = Length(2100, 4000, 16, minutes=1.6), Length(8050, 4000, 16, minutes=2.6)
 BUDGETS = {
-    "paper": ThesisBudget(
-        "paper", 1e-3, 1.0, 1.0, Length(48_000, 7000, 64), Length(65_000, 12_000, 32), 10_000, 1500
-    ),
-    "long": ThesisBudget(
-        "fast",
-        5e-4,
-        1.0,
-        1.0,
-        Length(48_000, 2500, 8),
-        Length(65_000, 2500, 8),
-        2000,
-        500,
-        steady=0.01,
-    ),
-    "quick": ThesisBudget(
-        "fast",
-        2e-3,
-        1 / 3,
-        0.04,
-        Length(2100, 4000, 16, 1.6),
-        Length(8050, 4000, 16, 2.6),
-        2000,
-        500,
-    ),
+    "paper": ThesisBudget("paper", 1e-3, 1.0, 1.0, *_PAPER, test_clips=10_000, band_clips=1500),
+    "long": ThesisBudget("fast", 5e-4, 1.0, 1.0, *_LONG, steady=0.01),
+    "quick": ThesisBudget("fast", 2e-3, 1 / 3, 0.04, *_QUICK),
 }
 
 
@@ -97,18 +79,16 @@ BUDGETS = {
 class Runs:
     """Makes the measurements of the thesis's experiments in one folder."""
 
-    folder: Folder
+    folder: Reproduction
     budget: ThesisBudget
-    seed: int
-    device: str
-    workers: int | None
 
     def measure(self, experiments: Iterable[int]) -> None:
         """Make every measurement of `experiments` that the folder lacks."""
         for experiment in experiments:
             make = {1: self._on_circle, 2: self._on_radii, 3: self._on_bands}[experiment]
             for name in EXPERIMENTS[experiment]:
-                self.folder.measure(name, partial(make, name))
+                if not self.folder.has(name):
+                    self.folder.store(name, *make(name))
 
     def _on_circle(self, name: str) -> tuple[Arrays, Path]:
         network = self._near_network(name)
@@ -144,33 +124,22 @@ class Runs:
     def _train(self, name: str, model: str | Path, data: Any, run: Length, **options: Any) -> Path:
         log.info("Network: %s", name)
         keys = ("schedule", "learning_rate", "width", "steady")
-        shared = {key: getattr(self.budget, key) for key in keys}
-        return train(
-            model,
-            data,
-            self.folder.network(name),
-            options=shared | options,
-            steps=run.steps,
-            minutes=run.minutes,
-            batch_size=run.batch_size,
-            seed=self.seed,
-            device=self.device,
-            workers=self.workers,
-        )
+        options = {key: getattr(self.budget, key) for key in keys} | options
+        length = {"steps": run.steps, "minutes": run.minutes, "batch_size": run.batch_size}
+        return self.folder.train(name, model, data, options=options, **length)
 
     def _answers(self, network: Path, recipe: AnyRecipe, cues: bool = False) -> Arrays:
         """The truth and the answer for each test clip; with `cues`, what experiment 3 needs too."""
-        device = hardware.choose_device(self.device)
+        device, workers = hardware.choose_device(self.folder.device), self.folder.workers
+        if workers is None:
+            workers = hardware.default_workers(device)
         model = Localiser(read_weights(network / WEIGHTS_FILE)).to(device)
-        loader = DataLoader(
-            _TestClips(plan_of(recipe, ()), cues),
-            batch_size=None,
-            num_workers=hardware.default_workers(device) if self.workers is None else self.workers,
-            worker_init_fn=_one_thread,
-        )
+        plan = plan_of(recipe, ())
+        starts = range(0, plan.sizes["test"], _BLOCK)
+        blocks = in_workers(partial(_test_block, plan, cues), starts, workers)
         parts = []
-        for audio, known in tqdm(loader, "Testing", leave=False, disable=None):
-            part = {name: column.numpy() for name, column in known.items()} | model(audio)
+        for audio, known in tqdm(blocks, "Testing", len(starts), leave=False, disable=None):
+            part = known | model(audio)
             part.setdefault("distance_m", part["true_distance_m"])  # an angle lies on the circle
             if cues:
                 part["activation"] = model.activations(audio).mean(dim=1).cpu().numpy()
@@ -229,32 +198,17 @@ def arrival_difference_s(plan: Plan, azimuth_deg: np.ndarray, distance_m: np.nda
     return (left - right) / SPEED_OF_SOUND
 
 
-class _TestClips(Dataset):
-    """A plan's test split in blocks, rendered when asked for: stored, it would take gigabytes."""
-
-    def __init__(self, plan: Plan, cues: bool) -> None:
-        self.plan, self.cues = plan, cues
-
-    def __len__(self) -> int:
-        return -(-self.plan.sizes["test"] // _BLOCK)
-
-    def __getitem__(self, block: int) -> tuple[np.ndarray, Arrays]:
-        stop = min((block + 1) * _BLOCK, self.plan.sizes["test"])
-        clips = list(self.plan.clips("test", block * _BLOCK, stop))
-        azimuth_deg, distance_m = (
-            np.array([clip.labels[name] for clip in clips])
-            for name in ("azimuth_deg", "distance_m")
-        )
-        known = {"true_azimuth_deg": azimuth_deg, "true_distance_m": distance_m}
-        if self.cues:
-            known["itd_s"] = arrival_difference_s(self.plan, azimuth_deg, distance_m)
-            known["iid"] = np.array([peak_difference(clip.audio) for clip in clips])
-        return np.stack([clip.audio for clip in clips]), known
+def _test_block(plan: Plan, cues: bool, start: int) -> tuple[torch.Tensor, Arrays]:
+    """Some test clips and their truth, rendered when asked for: stored, they take gigabytes."""
+    indices = np.arange(start, min(start + _BLOCK, plan.sizes["test"]))
+    audio, labels = render_batch(plan, "test", indices)
+    azimuth_deg, distance_m = clip_azimuths_deg(labels), labels["distance_m"]
+    known = {"true_azimuth_deg": azimuth_deg, "true_distance_m": distance_m}
+    if cues:
+        known["itd_s"] = arrival_difference_s(plan, azimuth_deg, distance_m)
+        known["iid"] = np.array([peak_difference(clip) for clip in audio])
+    return torch.from_numpy(audio), known
 
 
 def _stacked(parts: list[Arrays]) -> Arrays:
     return {name: np.stack([part[name] for part in parts]) for name in parts[0]}
-
-
-def _one_thread(worker: int) -> None:
-    threadpool_limits(1)

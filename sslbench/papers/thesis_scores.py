@@ -1,14 +1,14 @@
 """The thesis's losses and statistics, from what a network answered clip by clip."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import torch
 
 from sslbench.core import angles
+from sslbench.core.positions import clip_azimuths_deg
 from sslbench.metrics.direction import error_deg
 from sslbench.papers.measurements import Arrays
-from sslbench.training.networks import penalised_cosine, squared_distance
 
 ALPHA = 0.001  # the thesis's level of significance
 TEST_BATCH = 25  # its deviations are over batches of this size, and its cosine loss is their sum
@@ -35,21 +35,17 @@ def squared_error_cm2(arrays: Arrays, trained_radius_cm: float | None = None) ->
     if trained_radius_cm is not None:
         truth = truth - corner_cm(100 * arrays["true_distance_m"])
         answer = answer - corner_cm(trained_radius_cm)
-    return squared_distance(torch.from_numpy(truth), torch.from_numpy(answer)).numpy()
+    return np.square(answer - truth).sum(axis=-1)
 
 
 def cosine_loss(arrays: Arrays) -> np.ndarray:
-    """Each clip's cosine loss. Answers are brought into [0, 2π) first, so none is penalised."""
-    truth, answer = (
-        torch.from_numpy(np.radians(arrays[name] % 360))
-        for name in ("true_azimuth_deg", "azimuth_deg")
-    )
-    return penalised_cosine(truth, answer).numpy()
+    """Each clip's 1 − cos(error). Answers are wrapped, so none is penalised for its range."""
+    return 2 * np.sin(np.radians(angle_error_deg(arrays)) / 2) ** 2
 
 
 def angle_error_deg(arrays: Arrays) -> np.ndarray:
-    """Each clip's error in direction."""
-    return error_deg(arrays["true_azimuth_deg"], arrays["azimuth_deg"])
+    """Each clip's error in direction, in degrees."""
+    return error_deg(arrays["true_azimuth_deg"], clip_azimuths_deg(arrays))
 
 
 def batch_deviation(values: np.ndarray) -> float:
@@ -66,3 +62,8 @@ def shown(value: float) -> str:
 def shown_p(p: float) -> str:
     """A p-value as the thesis reports it."""
     return f"p < {ALPHA}" if p < ALPHA else f"p = {p:.2g}"
+
+
+def listed(values: Iterable[float], decimals: int) -> str:
+    """Numbers with commas between them."""
+    return ", ".join(f"{value:.{decimals}f}" for value in values)

@@ -2,19 +2,17 @@
 
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.figure import Figure
 from scipy import stats
 
 from sslbench.metrics.direction import within
 from sslbench.papers import thesis_scores as scores
 from sslbench.papers.measurements import Arrays
-from sslbench.papers.report import Finding, Plot, Section, Table, holds, signed
+from sslbench.papers.report import Finding, Plot, Section, Table, Verdict, holds, signed
 from sslbench.papers.thesis_scores import ALPHA, TEST_BATCH, shown, shown_p
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from sslbench.training.trained_folder import plain_ticks
 
 # The thesis's table 1: mean and deviation of each loss.
 PAPER = {
@@ -52,9 +50,10 @@ def section(answers: Mapping[str, Arrays]) -> Section:
         for one, other in [("coordinates", "angle"), ("coordinates", "dense"), ("angle", "dense")]
     }
 
-    def better(pairs: list[tuple[str, str, str]]) -> list[bool]:
-        clear = [(tests[pair].statistic, tests[pair].pvalue < ALPHA) for pair in pairs]
-        return [all(t < 0 and sure for t, sure in clear), any(t > 0 and sure for t, sure in clear)]
+    def verdict(pairs: list[tuple[str, str, str]]) -> Verdict:
+        """On the claim that the first network of every pair has the lower loss."""
+        clear = np.array([tests[pair].statistic for pair in pairs if tests[pair].pvalue < ALPHA])
+        return signed(np.sum(clear < 0) == len(pairs), np.any(clear > 0))
 
     mse, best = {name: numbers[name]["mse_cm2"] for name in answers}, PAPER["mse_cm2"]
     findings = [
@@ -66,7 +65,8 @@ def section(answers: Mapping[str, Arrays]) -> Section:
         )
     ]
     for loss, what in {"mse_cm2": "MSE", "cosine": "cosine loss"}.items():
-        test = tests[pair := (loss, "coordinates", "angle")]
+        pair = loss, "coordinates", "angle"
+        test = tests[pair]
         findings.append(
             Finding(
                 f"Coordinates beat the angle on the {what}.",
@@ -74,7 +74,7 @@ def section(answers: Mapping[str, Arrays]) -> Section:
                 f"t = {_PAPER_T[loss]}, p < {ALPHA}",
                 f"{shown(numbers['coordinates'][loss])} against {shown(numbers['angle'][loss])}; "
                 f"t({test.df}) = {test.statistic:.2f}, {shown_p(test.pvalue)}",
-                signed(*better([pair])),
+                verdict([pair]),
             )
         )
     findings.append(
@@ -82,7 +82,7 @@ def section(answers: Mapping[str, Arrays]) -> Section:
             "Both CNNs beat the dense network on both losses.",
             f"The dense network's MSE is {shown(best['dense'][0])} cm²",
             f"The dense network's MSE is {shown(mse['dense'])} cm²",
-            signed(*better([pair for pair in tests if pair[2] == "dense"])),
+            verdict([pair for pair in tests if pair[2] == "dense"]),
         )
     )
     rows = []
@@ -95,6 +95,11 @@ def section(answers: Mapping[str, Arrays]) -> Section:
         ["Median error (°)", *(shown(one["median_deg"]) for one in numbers.values())],
         ["Within 5°", *(f"{one['accuracy_5deg']:.1%}" for one in numbers.values())],
     ]
+    spreads = f"Each ± is the deviation over batches of {TEST_BATCH}, as in the thesis."
+    caption = (
+        "Left: the share of clips within each error. Right: the MSE by the source's azimuth. "
+        "The angle network's target jumps from 2π to 0 at 0°."
+    )
     return Section(
         "experiment_1",
         "Experiment 1: coordinates or an angle",
@@ -102,21 +107,8 @@ def section(answers: Mapping[str, Arrays]) -> Section:
         "The MSE is that of x plus that of y, so always answering the centre gives 2,500 cm². "
         "The t-tests pair the clips.",
         findings,
-        [
-            Table(
-                f"Each ± is the deviation over batches of {TEST_BATCH}, as in the thesis.",
-                ["", *(name.capitalize() for name in answers)],
-                rows,
-            )
-        ],
-        [
-            Plot(
-                "Left: the share of clips within each error. Right: the MSE by the source's "
-                "azimuth. The angle network's target jumps from 2π to 0 at 0°.",
-                partial(_draw, answers, errors, losses["mse_cm2"]),
-                (10, 3.2),
-            )
-        ],
+        [Table(spreads, ["", *(name.capitalize() for name in answers)], rows)],
+        [Plot(caption, partial(_draw, answers, errors, losses["mse_cm2"]), 3.2)],
         {
             "networks": numbers,
             "paired_t_tests": [
@@ -128,7 +120,7 @@ def section(answers: Mapping[str, Arrays]) -> Section:
     )
 
 
-def _draw(answers: Mapping[str, Arrays], errors: Arrays, squared: Arrays, figure: "Figure") -> None:
+def _draw(answers: Mapping[str, Arrays], errors: Arrays, squared: Arrays, figure: Figure) -> None:
     left, right = figure.subplots(1, 2)
     limits_deg, edges_deg = np.geomspace(0.01, 180, 150), np.linspace(-180, 180, 38)
     for name, one in answers.items():
@@ -137,7 +129,6 @@ def _draw(answers: Mapping[str, Arrays], errors: Arrays, squared: Arrays, figure
         right.plot((edges_deg[1:] + edges_deg[:-1]) / 2, by_azimuth.statistic)
     left.set(xscale="log", xlabel="Error (°)", ylabel="Clips (%)")
     right.set(yscale="log", xlabel="Azimuth (°)", ylabel="MSE (cm²)", xticks=range(-180, 181, 90))
-    for axis in (left.xaxis, right.yaxis):
-        axis.set_major_formatter("{x:,g}")
-        axis.set_minor_formatter("")
+    plain_ticks(left.xaxis, "{x:,g}")
+    plain_ticks(right.yaxis, "{x:,g}")
     left.legend()

@@ -1,9 +1,6 @@
-"""The three small networks of Amouyal and Rainton (1995).
+"""The three small networks of Amouyal and Rainton (1995)."""
 
-Trained folders import `load` and `training` from here, so both keep their names and arguments.
-"""
-
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -14,10 +11,11 @@ from torch.nn import functional
 
 from sslbench.core import angles
 from sslbench.core.errors import refuse
+from sslbench.core.positions import clip_azimuths_deg
 from sslbench.cues.atr import HEIGHT, IAD, ITD, AtrCues
 from sslbench.models.setup import Setup
 from sslbench.sounds.audio import resample
-from sslbench.training.hook import Labels, Training, TrainingTask, constant, one_cycle
+from sslbench.training.hook import Labels, Training, TrainingTask, constant
 from sslbench.training.weights import Weights, check_fit, find_weights, view_deg
 
 INPUTS = {"itd-mlp": ITD, "iad-mlp": IAD, "itd-iad-mlp": slice(IAD.start, None)}
@@ -36,7 +34,7 @@ class CueNetwork(nn.Module):
         return self.output(self.hidden(rows[..., self.inputs]).sigmoid())
 
 
-class Localiser:
+class CueLocaliser:
     """A trained network with its cues. Call it with audio (clip, 2, sample) at `sample_rate`."""
 
     def __init__(self, weights: Weights, sample_rate: int | None = None) -> None:
@@ -70,13 +68,13 @@ class Localiser:
         }
 
 
-def load(baseline: str, setup: Setup) -> Localiser:
+def load(baseline: str, setup: Setup) -> CueLocaliser:
     """The model, with the weights beside its file."""
     weights = find_weights(setup, baseline)
     discrete = weights.data.azimuths_deg is not None
     answers_deg = weights.settings["azimuths_deg"] if discrete else None
     check_fit(weights, setup, baseline, answers_deg=answers_deg)
-    return Localiser(weights, setup.sample_rate)
+    return CueLocaliser(weights, setup.sample_rate)
 
 
 def training(
@@ -111,21 +109,14 @@ def training(
         if data.field_of_view == "lateral":
             positions = np.unique(angles.fold(positions, data.fold_axis_deg).round(6))
     cues = AtrCues(data.sample_rate, window_s, frames)
-    paper = schedule == "paper"
-    return Training(
+    fast = Training(
         network=CueNetwork(baseline, cues, hidden, len(positions)),
         features=cues,
         keep=lambda rows: rows[:, HEIGHT] >= threshold,
         targets=partial(_targets, positions, spread_deg),
-        loss=_squared_error if paper else functional.binary_cross_entropy_with_logits,
-        score=(lambda output, target: _squared_error(output, target) / len(target))
-        if paper
-        else None,
-        optimiser=partial(torch.optim.SGD, lr=0.01, momentum=0.9)
-        if paper
-        else partial(torch.optim.Adam, lr=0.03, fused=True),
-        schedule=constant if paper else one_cycle,
-        batch_size=1 if paper else 128,
+        loss=functional.binary_cross_entropy_with_logits,
+        optimiser=partial(torch.optim.Adam, lr=0.03, fused=True),
+        batch_size=128,
         passes=passes,
         settings={
             "baseline": baseline,
@@ -136,13 +127,21 @@ def training(
             "azimuths_deg": positions.tolist(),
         },
     )
+    if schedule == "fast":
+        return fast
+    return replace(
+        fast,
+        loss=_squared_error,
+        score=lambda output, target: _squared_error(output, target) / len(target),
+        optimiser=partial(torch.optim.SGD, lr=0.01, momentum=0.9),
+        schedule=constant,
+        batch_size=1,
+    )
 
 
-def _targets(
-    positions_deg: Sequence[float] | np.ndarray, spread_deg: float | None, labels: Labels
-) -> np.ndarray:
+def _targets(positions_deg: np.ndarray, spread_deg: float | None, labels: Labels) -> np.ndarray:
     """1 at the clip's position; on a grid, a bell round its direction. Shaped (clip, position)."""
-    away = np.abs(angles.difference(labels["azimuth_deg"][:, None], positions_deg))
+    away = np.abs(angles.difference(clip_azimuths_deg(labels)[:, None], positions_deg))
     if spread_deg is None:
         return np.eye(len(positions_deg))[away.argmin(axis=1)]
     return np.exp(-0.5 * (away / spread_deg) ** 2)

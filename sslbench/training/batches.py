@@ -7,20 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from threadpoolctl import threadpool_limits
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 from tqdm import tqdm
 
-from sslbench.build import workers as pool
+from sslbench.build.stream import PREFETCH, in_workers
 from sslbench.core import seeds
 from sslbench.core.errors import UserError
+from sslbench.core.positions import clip_azimuths_deg
 from sslbench.dataset.reader import StoredSplit
 from sslbench.training.data import Clips
 from sslbench.training.hardware import send
 from sslbench.training.hook import Features, Labels, Training
 
 Batch = tuple[Tensor, Tensor]
+Choice = Callable[[int, int], list[np.ndarray]]  # (step, batch size) to each source's own indices
 
 MAX_STEPS = 2**31 - 1
 MAX_FEATURE_BYTES = 2**31  # kept in memory; larger features are computed anew for each batch
@@ -28,7 +28,6 @@ MAX_VALIDATION_CLIPS = 2048
 _MAX_VALIDATION_BYTES = 2**29
 _SAMPLE_CLIPS, _SAMPLE_BYTES = 256, 2**27
 _READ_BYTES = 2**24
-_PREFETCH = 2
 _FIRST_INDICES = 2**59  # a seed chooses where among a recipe's endless clips the run begins
 
 _features: OrderedDict[Any, np.ndarray] = OrderedDict()
@@ -75,8 +74,8 @@ def training_batches(
     """Fresh clips if `endless`, and otherwise passes over the clips, each in a new order."""
     held = _all_features(clips, training)
     if held is None:
-        draw = _Draw(clips, training.batch_size, seed, endless)
-        return Batches(len(clips), partial(_read_batches, draw, training, workers, device))
+        choose = partial(_fresh_clips if endless else _shuffled_clips, clips, seed)
+        return Batches(len(clips), partial(_read_batches, clips, choose, training, workers, device))
     inputs, targets = (tensor.to(device) for tensor in held)
     if not len(inputs):
         raise UserError(
@@ -86,9 +85,8 @@ def training_batches(
 
     def starting_at(first: int) -> Generator[Batch, None, None]:
         for step in range(first, MAX_STEPS):
-            rows = send(
-                torch.from_numpy(_pass(seed, len(inputs), step, training.batch_size)), device
-            )
+            chosen = _pass(seed, len(inputs), step, training.batch_size)
+            rows = send(torch.from_numpy(chosen), device)
             yield inputs[rows], targets[rows]
 
     return Batches(len(inputs), starting_at)
@@ -134,7 +132,8 @@ def _batch(training: Training, audio: np.ndarray, labels: Labels) -> Batch:
 
 
 def _examples(training: Training, inputs: np.ndarray, labels: Labels) -> Batch:
-    clips, targets = len(labels["azimuth_deg"]), np.asarray(training.targets(labels))
+    clips = len(clip_azimuths_deg(labels))
+    targets = np.asarray(training.targets(labels))
     if targets.shape[:1] != (clips,) or len(inputs) % clips:
         raise UserError(
             f"For {clips} clips the model gave targets shaped {targets.shape} and inputs shaped "
@@ -148,7 +147,8 @@ def _examples(training: Training, inputs: np.ndarray, labels: Labels) -> Batch:
 
 
 def _tensor(array: np.ndarray) -> Tensor:
-    return torch.from_numpy(np.ascontiguousarray(array, "f4" if array.dtype.kind == "f" else None))
+    dtype = np.float32 if array.dtype.kind == "f" else None
+    return torch.from_numpy(np.ascontiguousarray(array, dtype))
 
 
 @lru_cache(maxsize=2)
@@ -167,67 +167,41 @@ def _pass(seed: int, size: int, step: int, batch_size: int) -> np.ndarray:
     )
 
 
-class _Draw(Dataset):
-    """Puts a step's audio into a slot of `ring`, and answers with the slot and the labels."""
+def _shuffled_clips(clips: Clips, seed: int, step: int, batch_size: int) -> list[np.ndarray]:
+    return clips.locate(_pass(seed, len(clips), step, batch_size))
 
-    ring: Tensor
 
-    def __init__(self, clips: Clips, batch_size: int, seed: int, endless: bool) -> None:
-        self.clips, self.batch_size, self.seed, self.endless = clips, batch_size, seed, endless
+def _fresh_clips(clips: Clips, seed: int, step: int, batch_size: int) -> list[np.ndarray]:
+    """The sources take turns, clip by clip."""
+    count = len(clips.parts)
+    index, source = np.divmod(step * batch_size + np.arange(batch_size), count)
+    firsts = [seeds.key("training", seed, n) % _FIRST_INDICES for n in range(count)]
+    return [firsts[n] + index[source == n] for n in range(count)]
 
-    def __getitem__(self, step: int) -> tuple[int, Labels] | UserError:
-        clips, count = self.clips, len(self.clips.parts)
-        if self.endless:  # the sources take turns
-            turns = step * self.batch_size + np.arange(self.batch_size)
-            firsts = [seeds.key("training", self.seed, n) % _FIRST_INDICES for n in range(count)]
-            shares = [firsts[n] + turns[turns % count == n] // count for n in range(count)]
-        else:
-            shares = clips.locate(_pass(self.seed, len(clips), step, self.batch_size))
-        slot = step % len(self.ring)
-        try:
-            return slot, clips.read(shares, self.ring[slot].numpy())[1]
-        except UserError as error:  # raised in a worker, it would arrive inside a traceback
-            return error
+
+def _read_step(clips: Clips, choose: Choice, ring: Tensor, step: int) -> tuple[int, Labels]:
+    """Put a step's audio into a slot of `ring`, and answer with the slot and the labels."""
+    slot = step % len(ring)
+    _, labels = clips.read(choose(step, ring.shape[1]), ring[slot].numpy())
+    return slot, labels
 
 
 def _read_batches(
-    draw: _Draw, training: Training, workers: int, device: torch.device, first: int
+    clips: Clips, choose: Choice, training: Training, workers: int, device: torch.device, first: int
 ) -> Generator[Batch, None, None]:
-    # Memory that is shared once and used again is much faster than new pages for every batch. The
-    # loader has at most workers × prefetch steps under way, so one more slot is safe to read.
-    data = draw.clips.data
-    draw.ring = torch.empty(workers * _PREFETCH + 1, draw.batch_size, data.channels, data.samples)
+    # Memory that is shared once and used again is much faster than new pages for every batch. At
+    # most workers × prefetch steps are under way, so one more slot is safe to read.
+    slots = workers * PREFETCH + 1
+    ring = torch.empty(slots, training.batch_size, clips.data.channels, clips.data.samples)
     if workers:
         try:
-            draw.ring.share_memory_()
+            ring.share_memory_()
         except RuntimeError as error:
             raise UserError(
-                f"{workers} workers need {draw.ring.nbytes / 1e6:,.0f} MB of shared memory: "
+                f"{workers} workers need {ring.nbytes / 1e6:,.0f} MB of shared memory: "
                 f"{error}. Give fewer --workers, or a container more (docker run --shm-size)."
             ) from error
-    loader = DataLoader(
-        draw,
-        batch_size=None,
-        sampler=range(first, MAX_STEPS),
-        num_workers=workers,
-        prefetch_factor=_PREFETCH if workers else None,
-        collate_fn=_unchanged,
-        worker_init_fn=_one_thread,
-        generator=torch.Generator(),  # or else the loader would draw from the run's own
-        multiprocessing_context=pool.START_METHOD if workers else None,
-    )
-    with pool.main_hidden():
-        steps = iter(loader)  # starts the workers
-    for drawn in steps:
-        if isinstance(drawn, UserError):
-            raise drawn
-        inputs, targets = _batch(training, draw.ring[drawn[0]].numpy(), drawn[1])
+    read = partial(_read_step, clips, choose, ring)
+    for slot, labels in in_workers(read, range(first, MAX_STEPS), workers):
+        inputs, targets = _batch(training, ring[slot].numpy(), labels)
         yield send(inputs, device), send(targets, device)
-
-
-def _unchanged(item: Any) -> Any:
-    return item
-
-
-def _one_thread(worker: int) -> None:
-    threadpool_limits(1)

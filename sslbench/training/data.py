@@ -1,7 +1,8 @@
 """Where clips come from: stored datasets and recipes. Only train and val are ever opened."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -10,8 +11,10 @@ import numpy as np
 
 from sslbench.build.cache import cached, dataset_for, is_dataset
 from sslbench.build.making import Overrides, plan_of
+from sslbench.build.stream import render_batch
 from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
+from sslbench.core.positions import map_azimuths
 from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.overlap import find_overlap, first_names
 from sslbench.dataset.plan import Plan
@@ -26,9 +29,11 @@ _MUST_AGREE = ("sample_rate", "channels", "samples", "field_of_view", "fold_axis
 class TrainingData:
     """A recipe's plan, or a dataset's folder."""
 
+    place: Plan | Path
     description: Description
     sizes: dict[str, int]  # of train and, if there is one, val
-    place: Plan | Path
+    fingerprints: dict[str, str]
+    members: dict[str, list[Member] | None]  # None where a dataset does not list them
 
     @property
     def endless(self) -> bool:
@@ -37,29 +42,16 @@ class TrainingData:
 
     def stored(self) -> "TrainingData":
         """The same clips as a dataset; a recipe's are made once, in the user's cache."""
-        return self if isinstance(self.place, Path) else _folder(cached(self.place, _SPLITS))
-
-    def members(self, split: str) -> list[Member] | None:
-        """The sounds, rooms and heads of a split. None if its dataset does not list them."""
-        if split not in self.sizes:
-            return []
-        if isinstance(self.place, Path):
-            return read_manifest(self.place).splits[split].members
-        return self.place.members(split)
+        return self if isinstance(self.place, Path) else _of_folder(cached(self.place, _SPLITS))
 
     def record(self) -> dict[str, Any]:
         """What a trained model says of it."""
-        if isinstance(self.place, Path):
-            splits = read_manifest(self.place).splits
-            fingerprints = {split: splits[split].fingerprint for split in self.sizes}
-        else:
-            fingerprints = {split: self.place.fingerprint(split) for split in self.sizes}
         return {
             "name": self.description.name,
             "endless": self.endless,
             "clips": self.sizes,
-            "fingerprints": fingerprints,
-            "members_known": self.members("train") is not None,
+            "fingerprints": self.fingerprints,
+            "members_known": self.members["train"] is not None,
             "recipe": self.description.recipe,
             "credits": [credit.model_dump() for credit in self.description.credits],
         }
@@ -70,11 +62,9 @@ def open_sources(data: Any, overrides: Overrides) -> list[TrainingData]:
     sources = []
     for one in data if isinstance(data, list | tuple) else [data]:
         if isinstance(one, str | Path) and is_dataset(one):
-            sources.append(_folder(dataset_for(one, _SPLITS, overrides)))
+            sources.append(_of_folder(dataset_for(one, _SPLITS, overrides)))
         else:
-            plan = plan_of(one, overrides)
-            sizes = {split: plan.sizes[split] for split in _SPLITS if split in plan.sizes}
-            sources.append(TrainingData(plan.description, sizes, plan))
+            sources.append(_of_plan(plan_of(one, overrides)))
         if "train" not in sources[-1].sizes:
             raise UserError(
                 f"{sources[-1].description.name} has no train split, and nothing is ever trained "
@@ -83,10 +73,20 @@ def open_sources(data: Any, overrides: Overrides) -> list[TrainingData]:
     return sources
 
 
-def _folder(folder: Path) -> TrainingData:
+def _of_folder(folder: Path) -> TrainingData:
     manifest = read_manifest(folder)
-    sizes = {split: manifest.splits[split].clips for split in _SPLITS if split in manifest.splits}
-    return TrainingData(manifest, sizes, folder)
+    splits = {name: manifest.splits[name] for name in _SPLITS if name in manifest.splits}
+    sizes = {name: split.clips for name, split in splits.items()}
+    fingerprints = {name: split.fingerprint for name, split in splits.items()}
+    members = {name: split.members for name, split in splits.items()}
+    return TrainingData(folder, manifest, sizes, fingerprints, members)
+
+
+def _of_plan(plan: Plan) -> TrainingData:
+    sizes = {name: plan.sizes[name] for name in _SPLITS if name in plan.sizes}
+    fingerprints = {name: plan.fingerprint(name) for name in sizes}
+    members: dict[str, list[Member] | None] = {name: plan.members(name) for name in sizes}
+    return TrainingData(plan, plan.description, sizes, fingerprints, members)
 
 
 def all_members(sources: Sequence[TrainingData]) -> list[Member]:
@@ -94,10 +94,10 @@ def all_members(sources: Sequence[TrainingData]) -> list[Member]:
 
     Refuses a mix in which one source trains on what another holds out to validate on.
     """
-    trained = [member for source in sources for member in source.members("train") or []]
+    trained = [member for source in sources for member in source.members["train"] or []]
     validated = []
     for source in sources:
-        name, members = source.description.name, source.members("val") or []
+        name, members = source.description.name, source.members.get("val") or []
         if overlap := find_overlap(trained, members, source.description.held_out):
             raise UserError(
                 f"The validation split of {name} overlaps the training data "
@@ -118,13 +118,11 @@ def describe(sources: Sequence[TrainingData]) -> Description:
         if len({getattr(one, name) for one in each}) > 1
     ]
     refuse("These cannot be mixed; make them agree, as with --set", problems)
-    discrete = all(one.azimuths_deg is not None for one in each)
-    fields = each[0].model_dump(include=set(Description.model_fields)) | {
-        "name": " + ".join(dict.fromkeys(one.name for one in each)),
-        "azimuths_deg": sorted({a for one in each for a in one.azimuths_deg or []})
-        if discrete
-        else None,
-    }
+    fields = each[0].model_dump(include=set(Description.model_fields))
+    fields["name"] = " + ".join(dict.fromkeys(one.name for one in each))
+    positions = [one.azimuths_deg for one in each if one.azimuths_deg is not None]
+    discrete = len(positions) == len(each)
+    fields["azimuths_deg"] = sorted(set().union(*positions)) if discrete else None
     return Description.model_validate(fields)
 
 
@@ -140,14 +138,10 @@ class Clips:
             for one in present
         ]
         self.starts = np.cumsum([0, *(source.sizes[split] for source in present)])
+        self.clip_bytes = 4 * self.data.channels * self.data.samples
 
     def __len__(self) -> int:
         return int(self.starts[-1])
-
-    @property
-    def clip_bytes(self) -> int:
-        """The size of one clip's audio."""
-        return 4 * self.data.channels * self.data.samples
 
     def locate(self, indices: np.ndarray) -> list[np.ndarray]:
         """Each source's share of `indices`, as sorted indices of its own."""
@@ -170,7 +164,7 @@ class Clips:
                 place[:] = part.read(indices)
                 found.append({name: column[indices] for name, column in part.labels.items()})
             else:
-                found.append(_render(part, self.split, indices, place))
+                found.append(render_batch(part, self.split, indices, place)[1])
         return out, self.join(found)
 
     def join(self, parts: Sequence[Labels]) -> Labels:
@@ -178,16 +172,5 @@ class Clips:
         shared = [name for name in parts[0] if all(name in part for part in parts)]
         labels = {name: np.concatenate([part[name] for part in parts]) for name in shared}
         if self.data.field_of_view == "lateral":
-            for name in labels.keys() & {"azimuth_deg", "frame_azimuth_deg"}:
-                labels[name] = angles.fold(labels[name], self.data.fold_axis_deg)
+            return map_azimuths(labels, partial(angles.fold, axis_deg=self.data.fold_axis_deg))
         return labels
-
-
-def _render(plan: Plan, split: str, indices: np.ndarray, out: np.ndarray) -> Labels:
-    runs: Iterable[np.ndarray] = np.split(indices, np.flatnonzero(np.diff(indices) != 1) + 1)
-    clips = (clip for run in runs for clip in plan.clips(split, int(run[0]), int(run[-1]) + 1))
-    rows = []
-    for place, clip in zip(out, clips, strict=True):
-        place[:] = clip.audio
-        rows.append(clip.labels)
-    return {name: np.array([row[name] for row in rows]) for name in rows[0]}

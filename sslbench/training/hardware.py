@@ -15,6 +15,7 @@ from sslbench.core.errors import UserError
 from sslbench.models.loading import best_device
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX = -1, -3, -4  # from glibc's malloc.h
+_MOST_WORKERS = 16
 
 
 def choose_device(name: str) -> torch.device:
@@ -42,7 +43,9 @@ def device_name(device: torch.device) -> str:
 def default_workers(device: torch.device, light: bool = False) -> int:
     """On the CPU a network needs most cores itself, unless `light`; a GPU needs one to be fed."""
     cores = usable_cores()
-    return min(16, cores - 1 if device.type != "cpu" else cores if light else cores // 4)
+    if device.type != "cpu":
+        return min(_MOST_WORKERS, cores - 1)
+    return min(_MOST_WORKERS, cores if light else cores // 4)
 
 
 @contextmanager

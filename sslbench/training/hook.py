@@ -69,15 +69,15 @@ class Training:
     schedule
         From the share of the run that is done, 0 to 1, to a factor on the learning rate.
     features
-        From audio (clip, channel, sample) to the network's inputs, in NumPy and without chance.
+        From audio (clip, channel, sample) to the network's inputs, in NumPy and with no randomness.
         It may give k consecutive rows for each clip, which share the clip's target. Features of
         stored clips are computed once, and equal functions share them within a process. Without
         it the inputs are the audio.
     keep
         From inputs to a mask of the rows to train and validate on.
     augment
-        From `(inputs, targets)` on the device to changed ones, in training only. Draw chance from
-        torch's global generator, which is seeded and is part of a checkpoint.
+        From `(inputs, targets)` on the device to changed ones, in training only. Draw random
+        numbers from torch's global generator, which is seeded and is part of a checkpoint.
     score
         Like `loss`, and lower is better. Its mean over the validation split picks the weights that
         are kept. The default is the loss.

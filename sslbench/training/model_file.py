@@ -10,11 +10,9 @@ from typing import Any, Literal
 from torch import nn
 
 from sslbench.core.errors import UserError, refuse, suggest
-from sslbench.models.code import ModelCode
+from sslbench.models.code import MODEL_FILE, ModelCode
 from sslbench.models.loading import model_file
 from sslbench.training.hook import Training, TrainingTask
-
-MODEL_FILE = "model.py"
 
 
 class Trainable:
@@ -23,7 +21,6 @@ class Trainable:
     def __init__(self, model: str | Path) -> None:
         self.code = ModelCode(model_file(model))
         self.name = Path(model).resolve().name.removesuffix(".py")
-        self._source = self.code.file.read_bytes()
         module = self.code.execute()
         for function in ("training", "load"):
             if not callable(getattr(module, function, None)):
@@ -33,9 +30,9 @@ class Trainable:
                     "docs/training.md shows one."
                 )
         self._hook = module.training
-        data = getattr(module, "TRAINING_DATA", None)
-        beside = isinstance(data, str) and data.endswith(".toml")
-        self.default_data = self.code.folder / data if isinstance(data, str) and beside else data
+        self.default_data = getattr(module, "TRAINING_DATA", None)
+        if isinstance(self.default_data, str) and self.default_data.endswith(".toml"):
+            self.default_data = self.code.folder / self.default_data
 
     def options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         """The hook's keyword arguments: `given`, checked, over its defaults."""
@@ -84,7 +81,8 @@ class Trainable:
                 f"{self.code.file} imports {MODEL_FILE}, which is the name that it gets itself in "
                 f"the trained folder. Rename {self.code.folder / MODEL_FILE}."
             )
-        return {MODEL_FILE: self._source} | {n: (self.code.folder / n).read_bytes() for n in names}
+        neighbours = {name: (self.code.folder / name).read_bytes() for name in names}
+        return {MODEL_FILE: self.code.lasting_source} | neighbours
 
 
 def _expected(parameter: inspect.Parameter, value: Any) -> str | None:

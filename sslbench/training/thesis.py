@@ -1,10 +1,8 @@
-"""The three models of Van den Bergh (2019).
-
-Trained folders import `load` and `training` from here, so both keep their names and arguments.
-"""
+"""The three models of Van den Bergh (2019)."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -14,10 +12,11 @@ from torch import Tensor, nn
 
 from sslbench.core import angles
 from sslbench.core.errors import refuse
+from sslbench.core.positions import clip_azimuths_deg
 from sslbench.dataset.manifest import Description
 from sslbench.models.setup import Setup
 from sslbench.sounds.audio import resample
-from sslbench.training.hook import Labels, Training, TrainingTask, constant, one_cycle
+from sslbench.training.hook import Labels, Training, TrainingTask, constant
 from sslbench.training.networks import (
     POOLING,
     Cnn,
@@ -88,14 +87,16 @@ def training(
     steady: float = 1.0,
 ) -> Training:
     """The hook; docs/training.md explains the options."""
-    data, paper, by_angle = task.data, schedule == "paper", baseline == "cnn-angle"
-    rate = learning_rate if learning_rate is not None else 1e-3 if paper else 5e-4
+    data = task.data
+    paper, by_angle = schedule == "paper", baseline == "cnn-angle"
+    if learning_rate is None:
+        learning_rate = 1e-3 if paper else 5e-4
     least = 1 if baseline == "dense" else POOLING
     checks = [
         (data.samples >= least, f"the clips have {data.samples} samples; it needs {least}"),
         (data.frame_s is None, "the data's sources move; it needs one direction a clip"),
         (0 < width <= 8, f"width is {width}; expected above 0, up to 8"),
-        (0 < rate <= 1, f"learning_rate is {rate}; expected above 0, up to 1"),
+        (0 < learning_rate <= 1, f"learning_rate is {learning_rate}; expected above 0, up to 1"),
         (not (relative and by_angle), "relative is for coordinates; an angle has no distance"),
         (0 < steady <= 1, f"steady is {steady}; expected above 0, up to 1"),
         (steady == 1 or baseline != "dense", "steady is for the networks with convolutions"),
@@ -105,6 +106,7 @@ def training(
     audio, labels = task.sample()
     distances = labels.get("distance_m", np.array([np.nan]))
     known = bool(np.all(distances > 0))
+    largest_m = float(distances.max()) if known else 1.0
     centre_deg = data.fold_axis_deg - 90 if data.field_of_view == "lateral" else 0.0
     settings = {
         "baseline": baseline,
@@ -112,27 +114,31 @@ def training(
         "steady": steady,
         "distances": known,
         # Adam's steps have a fixed size, so the unit matters. The thesis's is the centimetre.
-        "unit_m": 0.01 if paper else float(distances.max()) if known else 1.0,
+        "unit_m": 0.01 if paper else largest_m,
         # The angle jumps from 2π to 0: straight ahead as in the thesis, or where no source is.
         "zero_deg": 0.0 if data.field_of_view == "full" else centre_deg + 180,
     }
     network = _network(data, settings)
     network.mean.fill_(float(audio.mean(dtype=np.float64)))
-    network.deviation.fill_(float(audio.std(dtype=np.float64)) or 1.0)
+    deviation = float(audio.std(dtype=np.float64))
+    network.deviation.fill_(deviation if deviation else 1.0)
     if by_angle and not paper:
         nn.init.constant_(network.output.bias, math.pi)  # the middle of the unpenalised range
-    return Training(
+    coordinate_loss = _relative_loss if relative else _coordinate_loss
+    fast = Training(
         network=network,
         targets=partial(_angle if by_angle else _coordinates, settings),
-        loss=_angle_loss if by_angle else _relative_loss if relative else _coordinate_loss,
-        optimiser=partial(torch.optim.Adam, lr=rate, fused=True),
-        schedule=constant if paper else one_cycle,
-        batch_size=64 if paper else 8,
-        steps=7000 if paper else 4000,
-        max_gradient_norm=None if paper else 1.0,
+        loss=_angle_loss if by_angle else coordinate_loss,
+        optimiser=partial(torch.optim.Adam, lr=learning_rate, fused=True),
+        batch_size=8,
+        steps=4000,
+        max_gradient_norm=1.0,
         bfloat16=True,
         settings=settings,
     )
+    if paper:
+        return replace(fast, schedule=constant, batch_size=64, steps=7000, max_gradient_norm=None)
+    return fast
 
 
 def _network(data: Description, settings: Mapping[str, Any]) -> RawAudioNetwork:
@@ -146,12 +152,12 @@ def _network(data: Description, settings: Mapping[str, Any]) -> RawAudioNetwork:
 def _coordinates(settings: Mapping[str, Any], labels: Labels) -> np.ndarray:
     """(clip, 2): x and y in the network's unit. Without distances, on a circle of 1 m."""
     distance_m = labels["distance_m"][:, None] if settings["distances"] else 1.0
-    return angles.direction(labels["azimuth_deg"])[:, :2] * distance_m / settings["unit_m"]
+    return angles.direction(clip_azimuths_deg(labels))[:, :2] * distance_m / settings["unit_m"]
 
 
 def _angle(settings: Mapping[str, Any], labels: Labels) -> np.ndarray:
     """(clip, 1), in [0, 2π)."""
-    return np.radians((labels["azimuth_deg"][:, None] - settings["zero_deg"]) % 360)
+    return np.radians((clip_azimuths_deg(labels)[:, None] - settings["zero_deg"]) % 360)
 
 
 def _coordinate_loss(output: Tensor, target: Tensor) -> Tensor:

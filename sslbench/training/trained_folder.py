@@ -4,14 +4,18 @@ import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
 from sslbench.core import files, outputs
 from sslbench.core.errors import UserError
+from sslbench.models.baselines import lasting_hash
 from sslbench.reports import pages
 from sslbench.training.loop import Progress
+
+if TYPE_CHECKING:
+    from matplotlib.axis import Axis
 
 RECORD_FILE = "training.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -63,7 +67,8 @@ def claimed(folder: Path, asked: Mapping[str, Any]) -> Iterator[bool]:
             record = {"finished": False, "asked": asked}
             write_record(folder, record)
         held = "a trained model" if record.get("finished") else "an unfinished run"
-        outputs.check_same(folder, held, record["asked"], asked)
+        code = {name: lasting_hash(sha) for name, sha in record["asked"].get("code", {}).items()}
+        outputs.check_same(folder, held, record["asked"] | {"code": code}, asked)
         for partial in folder.glob(f".*.safetensors.*{files.PARTIAL_SUFFIX}"):
             partial.unlink()
         yield bool(record.get("finished"))
@@ -88,10 +93,15 @@ def plot_loss(path: Path, progress: Progress, own_score: bool) -> None:
             low, high = panel.dataLim.intervaly
             if 0 < 20 * low < high:
                 panel.set_yscale("log")
-                panel.yaxis.set_major_formatter("{x:g}")  # the pages' style draws no formulas
-                panel.yaxis.set_minor_formatter("")
+                plain_ticks(panel.yaxis)
             if panel.lines:
                 panel.legend()
         axes[-1].set_xlabel("step")
         with files.replacing(path) as partial:
             figure.savefig(partial, format="png", dpi=100)
+
+
+def plain_ticks(axis: "Axis", pattern: str = "{x:g}") -> None:
+    """Label a logarithmic axis with plain numbers, since the pages' style draws no formulas."""
+    axis.set_major_formatter(pattern)
+    axis.set_minor_formatter("")

@@ -15,7 +15,7 @@ import torch
 
 from sslbench import __version__
 from sslbench.build.making import Overrides
-from sslbench.core import files, seeds
+from sslbench.core import files, outputs, seeds
 from sslbench.core.errors import UserError, refuse
 from sslbench.models.setup import parse_options
 from sslbench.training import batches, hardware, trained_folder
@@ -119,8 +119,9 @@ def train(
                     clips, training, endless=endless, seed=seed, workers=workers, device=place
                 )
                 if steps is None and minutes is None:
-                    examples = (training.passes or 0) * feed.examples
-                    steps = training.steps or math.ceil(examples / training.batch_size)
+                    steps = training.steps
+                    if training.passes is not None:
+                        steps = math.ceil(training.passes * feed.examples / training.batch_size)
                 run.fit(feed, Budget(steps, minutes), output / trained_folder.CHECKPOINT_FILE)
             record = {"model": trainable.name, "asked": asked, "trained_on": trained_on}
             _finish(output, run, task, code, record | {"members": members})
@@ -157,9 +158,7 @@ def _finish(
         "asked": record["asked"],
     }
     write_tensors(output / WEIGHTS_FILE, run.kept, json.loads(json.dumps(note, default=str)))
-    for name, text in code.items():
-        with files.replacing(output / name) as partial:
-            partial.write_bytes(text)
+    outputs.write_files(output, code)
     trained_folder.plot_loss(
         output / trained_folder.PLOT_FILE, run.progress, run.training.score is not None
     )

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import re
 import shutil
@@ -18,7 +19,7 @@ from sslbench.training.hook import Training
 from sslbench.training.trained_folder import read_record
 from sslbench.training.weights import read_weights
 
-# It draws chance in dropout and augmentation, has batch statistics, and imports a neighbour.
+# Its dropout and augmentation are random. It has batch statistics, and imports a neighbour.
 MODEL = """
 import torch
 from layers import network
@@ -132,6 +133,19 @@ def test_an_interrupted_run_ends_with_the_same_weights(
     assert contents(broken)["weights.safetensors"] == contents(whole)["weights.safetensors"]
     for curve in ("train_loss", "val_score"):
         assert read_record(broken)[curve] == read_record(whole)[curve]
+
+
+def test_a_baselines_folder_has_one_import_and_a_run_of_0_1_0_goes_on(dataset, tmp_path, no_plot):
+    output = train("itd-iad-mlp", dataset, tmp_path / "out", steps=2)
+    code, weights = (output / "model.py").read_text(), contents(output)["weights.safetensors"]
+    assert re.findall(r"sslbench\.[\w.]+", code) == ["sslbench.baselines.itd_iad_mlp"]
+
+    released = Path(__file__).parent / "format_1/itd-iad-mlp/model.py"
+    asked = read_record(output)["asked"]
+    asked["code"] = {"model.py": hashlib.sha256(released.read_bytes()).hexdigest()}
+    trained_folder.write_record(output, {"finished": False, "asked": asked})
+    train("itd-iad-mlp", dataset, output, steps=2)
+    assert read_record(output)["finished"] and contents(output)["weights.safetensors"] == weights
 
 
 def test_validation_picks_the_weights_and_test_is_never_opened(
