@@ -11,7 +11,7 @@ from sslbench.leaderboard import figures, standings
 from sslbench.leaderboard.check import check_leaderboard
 from sslbench.reports import pages
 from sslbench.scoring import ranking
-from sslbench.scoring.breakdowns import CONDITIONS
+from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.tallies import METRICS
 
 INDEX, HEADLINE = "index.html", "headline.md"

@@ -7,15 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sslbench.core.positions import Columns
+from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.task import Task
-
-CONDITIONS = {
-    "kind": "Kind",
-    "azimuth_deg": "Azimuth (°)",
-    "rt60_s": "RT60 (s)",
-    "snr_db": "SNR (dB)",
-    "room": "Room",
-}
 
 _MOST_KINDS, _MOST_POSITIONS, _MOST_VALUES, _MOST_BINS = 100, 72, 12, 8
 _SECTOR_DEG = 30
@@ -42,7 +35,8 @@ def divide(labels: Columns, task: Task) -> dict[str, list[Subset]]:
                 ]
     if not task.by_frame:
         most = _MOST_POSITIONS if task.azimuths_deg else _MOST_VALUES
-        divisions["azimuth_deg"] = _by_number(labels["azimuth_deg"], most, _SECTOR_DEG)
+        for name in task.coordinates:
+            divisions[name] = _by_number(labels[name], most, _SECTOR_DEG)
     for name in ("rt60_s", "snr_db"):
         if name in labels:
             divisions[name] = _by_number(labels[name], _MOST_VALUES)

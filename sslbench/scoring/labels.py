@@ -18,6 +18,14 @@ SCORED_LABELS: dict[str, type] = {
     **dict.fromkeys(["azimuth_deg", "rt60_s", "snr_db", "distance_m", "frame_azimuth_deg"], float),
     "frame_active": bool,
 }
+# Those that scores are broken down by, with their headings.
+CONDITIONS = {
+    "kind": "Kind",
+    "azimuth_deg": "Azimuth (°)",
+    "rt60_s": "RT60 (s)",
+    "snr_db": "SNR (dB)",
+    "room": "Room",
+}
 _MOST_NAMED = 5
 
 

@@ -4,7 +4,7 @@ import textwrap
 
 from sslbench.core import tables
 from sslbench.dataset.overlap import first_names
-from sslbench.scoring.breakdowns import CONDITIONS
+from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import BreakdownRow
 from sslbench.scoring.tallies import METRICS, show_each
