@@ -8,12 +8,11 @@ from typing import Any
 import tomli_w
 
 from sslbench.build.making import build
+from sslbench.build.planning import make_plan
 from sslbench.core import files, outputs
 from sslbench.core.errors import UserError
-from sslbench.corpora import planning
 from sslbench.recipe.loading import AnyRecipe, Overrides, load_recipe
 from sslbench.recipe.recordings import ImportRecipe, Recordings
-from sslbench.simulation.leaving_out import read_leave_out
 from sslbench.sounds.finding import composed
 
 _HEADING = (
@@ -31,7 +30,7 @@ def import_recordings(
 ) -> Path:
     """Check, cut and split recordings, store them with their recipe, and return their folder.
 
-    The same call again resumes or mends the dataset. The recordings are only read.
+    The same call again resumes or repairs the dataset. The recordings are only read.
 
     Parameters
     ----------
@@ -46,7 +45,7 @@ def import_recordings(
     recipe = _recipe(files.expand_home(folder).absolute(), settings, overrides)
     path = files.expand_home(output) / "recipe.toml"
     resuming = _holds(path, recipe)
-    plan = plan_recordings(recipe)
+    plan = make_plan(recipe)
     made = [place for place in path.parents if not place.exists()]
     try:
         if not resuming:
@@ -96,7 +95,3 @@ def _keys(recipe: AnyRecipe) -> dict[str, Any]:
     keys = recipe.model_dump(mode="json")
     recordings: dict[str, Any] = keys.pop("recordings", {})
     return keys | recordings
-
-
-def plan_recordings(recipe: ImportRecipe) -> planning.Recorded:
-    return planning.plan_recordings(recipe, read_leave_out(recipe.leave_out))

@@ -16,7 +16,7 @@ from sslbench.sounds import audio
 
 @dataclass(frozen=True)
 class AudioFile:
-    """Channels, left first, of one file or of two that hold an ear each."""
+    """Channels, left first, of one file or of several that hold one each."""
 
     paths: tuple[Path, ...]
     channels: tuple[int, ...]
@@ -77,7 +77,7 @@ class AudioFile:
         return whole * polarity.signs(self.channels, self.invert_channel, str(self.paths[0]))
 
 
-def open_track(paths: tuple[Path, ...], table: LabelledFiles) -> AudioFile:
+def open_audio_file(paths: tuple[Path, ...], table: LabelledFiles) -> AudioFile:
     """Check the headers of one file, or of a left and a right one."""
     first, *others = infos = [audio.probe(path) for path in paths]
     if others and (first != others[0] or first.channels != 1):

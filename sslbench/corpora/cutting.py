@@ -1,5 +1,6 @@
 """Choosing where a recording is cut into clips. Every clip holds direct sound."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,8 @@ class Span:
 
     def sample(self, frames: np.ndarray) -> np.ndarray:
         """Where frames of `levels` begin in the recording."""
-        return (frames + -(-self.start // self.levels.hop)) * self.levels.hop
+        hop = self.levels.hop
+        return (frames + math.ceil(self.start / hop)) * hop
 
     def direct(self) -> np.ndarray:
         """Where the frames begin that are loud and not the decay of an earlier sound."""
@@ -41,7 +43,9 @@ def cut(span: Span, length: int, method: Cut) -> list[tuple[int, int]]:
     if method == "peaks":
         return _round_peaks(span, length)
     lead = min(_LEAD * span.levels.hop, length // 4)
-    return (_on_onsets if method == "onsets" else _on_activity)(span, length, lead)
+    if method == "onsets":
+        return _on_onsets(span, length, lead)
+    return _on_activity(span, length, lead)
 
 
 def _on_activity(span: Span, length: int, lead: int) -> list[tuple[int, int]]:
@@ -73,10 +77,12 @@ def _round_peaks(span: Span, length: int) -> list[tuple[int, int]]:
     frames = np.arange(len(levels.peak))
     direct = np.isin(span.sample(frames), span.direct())
     starts: list[int] = []
+    peak, peak_at = levels.peak, levels.peak_at
     for part in np.array_split(frames, PEAK_FRAMES):
-        if len(part := part[direct[part]]):
-            best = part[levels.peak[part].argmax()]
-            centre = int(span.sample(best) + levels.peak_at[best])
+        candidates = part[direct[part]]
+        if len(candidates):
+            best = candidates[peak[candidates].argmax()]
+            centre = int(span.sample(best) + peak_at[best])
             start = max(span.start, min(centre - length // 2, span.stop - length))
             if not starts or start - starts[-1] > min(length // 2, _LEAD * levels.hop):
                 starts.append(start)  # or one peak on the border of two parts would count twice

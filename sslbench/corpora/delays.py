@@ -9,10 +9,10 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from sslbench.cues.correlation import peak_lag, unit_magnitude
+from sslbench.cues.stft import stft
 
 RATE = 8000
 _BAND_HZ = (150.0, 3600.0)
@@ -42,20 +42,15 @@ class Delay(NamedTuple):
     polarity: float = 0.0
 
 
-def spectra(sound: np.ndarray, size: int, hop: int) -> np.ndarray:
-    """Hann-windowed spectra of (channel, sample) audio: (channel, frame, bin)."""
-    sound = np.pad(sound, [(0, 0), (0, max(0, size - sound.shape[1]))])
-    frames = sliding_window_view(sound, size, axis=1)[:, ::hop]
-    return fft.rfft(frames * np.hanning(size).astype(np.float32))
-
-
 def direct_delay(excerpts: Iterable[np.ndarray], max_s: float) -> Delay:
     """The delay, up to `max_s`, that (2, sample) excerpts at `RATE` have in common."""
     size = max(256, 2 ** math.ceil(math.log2(8 * max_s * RATE)))
     votes, weights = np.zeros(size // 2 + 1, complex), np.zeros(size // 2 + 1)
     level = np.zeros_like(weights)
     for excerpt in excerpts:
-        left, right = spectra(excerpt / max(np.abs(excerpt).max(), 1e-30), size, size // 4)
+        sound = excerpt / max(np.abs(excerpt).max(), 1e-30)
+        sound = np.pad(sound, [(0, 0), (0, max(0, size - sound.shape[1]))])
+        left, right = stft(sound, size, size // 4, symmetric=True)
         power = np.abs(left) ** 2 + np.abs(right) ** 2
         held = np.zeros_like(power)
         for back in range(2, 9):

@@ -6,57 +6,44 @@ import re
 import shutil
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import click
+import pooch
 from tqdm import tqdm
 
 from sslbench.core import files
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.sheets import read_sheet
-from sslbench.recipe.recordings import Download
+from sslbench.recipe.recordings import Attribution, Download
 
 _OWN_FOLDER = "name a folder that holds them with --set download.folder=DIR or $SSLBENCH_DATA"
 _NAME_PART = r"(?!\.\.?(?:/|$))[^/\\:\0]+"
 
 
-@dataclass(frozen=True)
-class _Listed:
-    name: str
-    size: int
-    sha256: str
-    url: str
-
-    def is_in(self, folder: Path) -> bool:
-        path = folder / self.name
-        if not path.is_file() or path.stat().st_size != self.size:
-            return False
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
-
-
-def fetch(download: Download, credits: Sequence[Any] = ()) -> Path:
+def fetch(download: Download, credits: Sequence[Attribution] = ()) -> Path:
     """A folder in the cache that holds the listed files, checked, and no others.
 
     The files are copied from the user's folder if one is named. Otherwise those that the cache
     lacks are downloaded, once the user has seen their size and `credits`, and has agreed.
     """
-    listed = _read_list(Path(download.files))
-    contents = repr(sorted((one.name, one.sha256) for one in listed))
-    cache = files.cache_dir() / "downloads" / hashlib.sha256(contents.encode()).hexdigest()[:16]
-    missing = [one for one in listed if not one.is_in(cache)]
+    cache, sizes = _read_list(Path(download.files))
+    missing = {name: sizes[name] for name in _lacking(cache.abspath, cache.registry)}
     if own := download.folder or os.environ.get("SSLBENCH_DATA"):
-        _copy(listed, missing, files.expand_home(own), cache, download.files)
+        folder = files.expand_home(own)
+        _check_own(folder, cache.registry, download.files)
+        for name in missing:
+            with files.replacing(cache.abspath / name) as partial:
+                shutil.copyfile(folder / name, partial)
     elif missing:
-        _ask(missing, credits, cache, download.agree)
+        _ask(missing, credits, cache.abspath, download.agree)
         _download(missing, cache)
-    return cache.absolute()
+    return cache.abspath
 
 
-def _read_list(path: Path) -> list[_Listed]:
-    listed, problems = [], []
+def _read_list(path: Path) -> tuple[pooch.Pooch, dict[str, int]]:
+    """The files' cache and their sizes in bytes. Pooch's own registry files give no sizes."""
+    registry, urls, sizes, problems = {}, {}, {}, []
     for row in read_sheet(path, ("file", "bytes", "sha256", "url")).rows:
         name, size, sha256 = row.cells["file"], row.cells["bytes"], row.cells["sha256"].lower()
         if not re.fullmatch(f"{_NAME_PART}(?:/{_NAME_PART})*", name):
@@ -66,35 +53,39 @@ def _read_list(path: Path) -> list[_Listed]:
                 f"line {row.line}: expected a size in bytes and a SHA-256 of 64 digits."
             )
         else:
-            listed.append(_Listed(name, int(size), sha256, row.cells["url"]))
+            registry[name], urls[name], sizes[name] = sha256, row.cells["url"], int(size)
     refuse(f"{path} is not a list of files to download", problems)
-    return listed
+    key = hashlib.sha256(repr(sorted(registry.items())).encode()).hexdigest()[:16]
+    return pooch.Pooch(files.cache_dir() / "downloads" / key, "", registry, urls), sizes
 
 
-def _copy(
-    listed: list[_Listed], missing: list[_Listed], own: Path, cache: Path, sheet: str
-) -> None:
-    if not any((own / one.name).exists() for one in listed):
+def _lacking(folder: Path, registry: dict[str, str]) -> list[str]:
+    """The files that `folder` does not hold, or holds changed."""
+    return [
+        name
+        for name, sha256 in registry.items()
+        if not (folder / name).is_file() or pooch.file_hash(folder / name) != sha256
+    ]
+
+
+def _check_own(own: Path, registry: dict[str, str], sheet: str) -> None:
+    if not any((own / name).exists() for name in registry):
         raise UserError(
-            f"{own} holds none of the recipe's files, such as {listed[0].name}. Name the folder "
-            f"that is laid out as {sheet} lists, or name none to have them downloaded."
+            f"{own} holds none of the recipe's files, such as {next(iter(registry))}. Name the "
+            f"folder that is laid out as {sheet} lists, or name none to have them downloaded."
         )
     refuse(
         f"{own} does not hold the files that {sheet} lists. Get these again, or name no folder to "
         "have them downloaded",
         [
-            f"{one.name}: {'its checksum differs' if (own / one.name).exists() else 'missing'}."
-            for one in listed
-            if not one.is_in(own)
+            f"{name}: {'its checksum differs' if (own / name).exists() else 'missing'}."
+            for name in _lacking(own, registry)
         ],
     )
-    for one in missing:
-        with files.replacing(cache / one.name) as partial:
-            shutil.copyfile(own / one.name, partial)
 
 
-def _ask(missing: list[_Listed], credits: Sequence[Any], cache: Path, agree: bool) -> None:
-    megabytes = sum(one.size for one in missing) / 1e6
+def _ask(missing: dict[str, int], credits: Sequence[Attribution], cache: Path, agree: bool) -> None:
+    megabytes = sum(missing.values()) / 1e6
     lines = [f"This recipe needs {len(missing)} files ({megabytes:.1f} MB), to be kept in {cache}."]
     lines += [f"  - {credit.what}: {credit.who} ({credit.licence})" for credit in credits]
     click.echo("\n".join(lines), err=True)
@@ -109,20 +100,16 @@ def _ask(missing: list[_Listed], credits: Sequence[Any], cache: Path, agree: boo
         raise UserError(f"Nothing was downloaded. If you have the files, {_OWN_FOLDER}.")
 
 
-def _download(missing: list[_Listed], cache: Path) -> None:
-    import pooch
-
+def _download(missing: dict[str, int], cache: pooch.Pooch) -> None:
     pooch.get_logger().setLevel("WARNING")
-    total = sum(one.size for one in missing)
+    total = sum(missing.values())
     with tqdm(total=total, desc="download", unit="B", unit_scale=True, disable=None) as bar:
-        for one in missing:
-            path = cache / one.name
-            path.parent.mkdir(parents=True, exist_ok=True)
+        for name, size in missing.items():
             try:
-                pooch.retrieve(one.url, f"sha256:{one.sha256}", path.name, path.parent)
+                cache.fetch(name)
             except (OSError, ValueError) as error:
                 raise UserError(
-                    f"{one.name} could not be downloaded from {one.url!r}: {error}\nRun the "
-                    f"command again to go on from this file, or {_OWN_FOLDER}."
+                    f"{name} could not be downloaded from {cache.get_url(name)!r}: {error}\nRun "
+                    f"the command again to go on from this file, or {_OWN_FOLDER}."
                 ) from error
-            bar.update(one.size)
+            bar.update(size)

@@ -4,12 +4,12 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 
-from scipy.cluster.hierarchy import DisjointSet
-
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
-from sslbench.corpora.listing import Entry, spelling
-from sslbench.corpora.survey import Take
+from sslbench.core.grouping import first_connected
+from sslbench.corpora.listing import spelling
+from sslbench.corpora.recording import Recording
+from sslbench.corpora.survey import Take, names_by_content
 from sslbench.dataset.manifest import SPLITS
 from sslbench.dataset.overlap import first_names
 from sslbench.dataset.splitting import partition
@@ -23,18 +23,18 @@ _TEST_ONLY = "To put everything in test, use --test-only (in a recipe, test_only
 
 def split_takes(takes: Sequence[Take], recipe: ImportRecipe) -> list[str]:
     """Each take's split. No group, no speaker and no copy of a file is in two."""
-    table, entries = recipe.recordings, [take.entry for take in takes]
-    _check_stated(entries, table)
+    table, recordings = recipe.recordings, [take.recording for take in takes]
+    _check_stated(recordings, table)
     if table.test_only:
         return ["test"] * len(takes)
     ties = _ties(takes)
-    if entries[0].split:
-        _refuse_parted(entries, ties)
-        return [entry.split for entry in entries]
-    blocks = _blocks(entries, ties, recipe.seed)
+    if recordings[0].split:
+        _refuse_leaks(recordings, ties)
+        return [recording.split for recording in recordings]
+    blocks = _blocks(recordings, ties, recipe.seed)
     names = sorted(set(blocks))
     advice = f"{_NAME_GROUPS} {_TEST_ONLY}"
-    if len(names) < len({entry.group_name for entry in entries}):
+    if len(names) < len({recording.group_name for recording in recordings}):
         advice = (
             "Groups that share a speaker or a file's copy count as one. To hold out speakers "
             f"alone, remove the group column. {_TEST_ONLY}"
@@ -44,16 +44,16 @@ def split_takes(takes: Sequence[Take], recipe: ImportRecipe) -> list[str]:
     return [split_of[block] for block in blocks]
 
 
-def _check_stated(entries: Sequence[Entry], table: Recordings) -> None:
+def _check_stated(recordings: Sequence[Recording], table: Recordings) -> None:
     """Only the user knows which recordings have a speaker or a sentence in common."""
-    named = entries[0].group or entries[0].speaker
+    named = recordings[0].group or recordings[0].speaker
     if named and table.group_by:
         raise UserError(
             "The labels name groups, and so does --group-by file (in a recipe, group_by). "
             "Leave one of them out."
         )
-    names = sorted({entry.group_name for entry in entries})
-    if not (named or table.group_by or table.test_only or entries[0].split):
+    names = sorted({recording.group_name for recording in recordings})
+    if not (named or table.group_by or table.test_only or recordings[0].split):
         raise UserError(
             "The recordings have no groups, so one speaker or sentence could be both trained and "
             f"tested on. {_NAME_GROUPS} If no two of the {len(names):,} files have one in common, "
@@ -63,43 +63,41 @@ def _check_stated(entries: Sequence[Entry], table: Recordings) -> None:
     log.info("%s: %d (%s).", what, len(names), first_names(names))
 
 
-def _ties(takes: Sequence[Take]) -> dict[str, list[int]]:
-    """The indices of takes that belong in one split, under words for what they have in common."""
-    copies = defaultdict(set)
+def _ties(takes: Sequence[Take]) -> list[list[str]]:
+    """For each take, in words, what must not be in another split than its own."""
+    copies = names_by_content(takes)
+    ties = []
     for take in takes:
-        copies[take.identity].add(take.entry.name)
-    ties = defaultdict(list)
-    for index, take in enumerate(takes):
-        if take.entry.speaker:
-            ties[f"the speaker {take.entry.speaker!r}"].append(index)
-        if take.entry.group or not take.entry.speaker:
-            ties[f"the group {take.entry.group_name!r}"].append(index)
+        recording, own = take.recording, []
+        if recording.speaker:
+            own.append(f"the speaker {recording.speaker!r}")
+        if recording.group or not recording.speaker:
+            own.append(f"the group {recording.group_name!r}")
         if len(copies[take.identity]) > 1:
-            ties[f"a copy of {min(copies[take.identity])!r}"].append(index)
+            own.append(f"a copy of {min(copies[take.identity])!r}")
+        ties.append(own)
     return ties
 
 
-def _blocks(entries: Sequence[Entry], ties: dict[str, list[int]], seed: int) -> list[str]:
-    """For each entry, one name that stands for all the entries that are tied to it."""
-    tied = DisjointSet(range(len(entries)))
-    for indices in ties.values():
-        for index in indices:
-            tied.merge(indices[0], index)
-    names = [spelling(entry.speaker or entry.group) or entry.name for entry in entries]
+def _blocks(recordings: Sequence[Recording], ties: list[list[str]], seed: int) -> list[str]:
+    """For each recording, one name that stands for all the recordings that are tied to it."""
+    tied = first_connected(ties)
+    names = [spelling(each.speaker or each.group) or each.name for each in recordings]
     # The name that `partition` puts last, so that a new tie moves nothing towards test.
-    in_order = sorted(range(len(entries)), key=lambda n: seeds.key(seed, "split", names[n]))
+    in_order = sorted(range(len(recordings)), key=lambda n: seeds.key(seed, "split", names[n]))
     last = {tied[index]: names[index] for index in in_order}
-    return [last[tied[index]] for index in range(len(entries))]
+    return [last[first] for first in tied]
 
 
-def _refuse_parted(entries: Sequence[Entry], ties: dict[str, list[int]]) -> None:
+def _refuse_leaks(recordings: Sequence[Recording], ties: list[list[str]]) -> None:
+    by_split: dict[str, dict[str, Recording]] = defaultdict(dict)
+    for recording, own in zip(recordings, ties, strict=True):
+        for what in own:
+            by_split[what].setdefault(recording.split, recording)
     problems = []
-    for what, indices in ties.items():
-        examples: dict[str, Entry] = {}
-        for index in indices:
-            examples.setdefault(entries[index].split, entries[index])
+    for what, examples in by_split.items():
         if len(examples) > 1:
-            places = " and ".join(f"{split} ({entry})" for split, entry in examples.items())
+            places = " and ".join(f"{split} ({one})" for split, one in examples.items())
             problems.append(f"{what} is in {places}")
     refuse(
         "The given splits leak: a model would be tested on what it was trained on. Put each group "

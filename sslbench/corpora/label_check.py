@@ -8,19 +8,21 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.core import angles
 from sslbench.corpora import polarity
+from sslbench.corpora.advice import setting
 from sslbench.corpora.delays import Delay
 from sslbench.recipe.recordings import LabelledFiles
 
 log = logging.getLogger(__name__)
 
 _HEAD_S = 0.72e-3
-_SOUND_M_S = 343.0
 _USABLE, _SURE = 0.1, 0.25  # clarities: reflections and noise reach the first, but not the second
 _FAR = 0.4  # between two sides: 30° straight ahead, and more than heads differ in size
 _OFF_CENTRE = 0.12  # 9°
@@ -37,15 +39,15 @@ class Heard:
 
 
 def convert(label_deg: ArrayLike, table: LabelledFiles) -> np.ndarray:
-    """Labels as azimuths in our convention."""
+    """Labels of any shape as azimuths in degrees in our convention."""
     sign = 1 if table.azimuth_positive == "left" else -1
     turned = angles.wrap(sign * (np.asarray(label_deg, float) - table.azimuth_front_deg))
     return angles.wrap(turned.round(9)) + 0.0  # so that 330.1 is −29.9, and no label is −0
 
 
 def longest_delay_s(spacing_m: float | None = None) -> float:
-    """How far to search for a delay: well beyond what the receiver can give."""
-    return max(1.5e-3, 1.2 * (spacing_m or 0) / _SOUND_M_S)
+    """How many seconds to search for a delay: well beyond what the receiver can give."""
+    return max(1.5e-3, 1.2 * (spacing_m or 0) / SPEED_OF_SOUND)
 
 
 def check_labels(
@@ -71,10 +73,8 @@ def check_labels(
         return problems
     usable = [one for one in heard if one.delay.clarity >= _USABLE]
     if len(usable) < len(heard) / 2:
-        log.warning(
-            "%s: only %d of %d labels could be checked; the rest show no clear delay.",
-            *(where, len(usable), len(heard)),
-        )
+        note = "%s: only %d of %d labels could be checked; the rest show no clear delay."
+        log.warning(note, where, len(usable), len(heard))
     if not usable:
         return []
     fit = _fit(usable, table, spacing_m)
@@ -82,11 +82,7 @@ def check_labels(
         return [
             "The labels all lie within ±2π, and fit the delays as radians but not as degrees. Give "
             "them in degrees or, to keep them as given, use "
-            + (
-                "--keep-labels (in a recipe, keep_labels = true)."
-                if flags
-                else "keep_labels = true."
-            )
+            f"{setting('keep_labels', True, flag=flags)}."
         ]
     lines = [
         f"{one.name}: labelled {one.label_deg:g}°, taken as {_place(azimuth)}, but "
@@ -97,7 +93,8 @@ def check_labels(
     if _is_clear(usable, fit) and not table.keep_labels:
         better = _better_convention(usable, table, spacing_m, int(fit.wrong.sum()))
         count = f"The delays oppose {len(lines)} of the {len(usable)} labels that could be checked."
-        return [*lines[: 5 if better else None], f"{count} {_advice(table, better, flags)}"]
+        shown = lines[:5] if better else lines
+        return [*shown, f"{count} {_advice(table, better, flags)}"]
     if lines:
         heading = f"{where}: these labels are kept, though the audio casts doubt on them:"
         log.warning("%s", "\n  - ".join([heading, *lines]))
@@ -106,7 +103,7 @@ def check_labels(
             "%s: the delays are %.2f times those of %s, and suit open microphones about %.2f m "
             "apart. Steered baselines need the true receiver%s.",
             *(where, fit.scale, "the stated spacing" if spacing_m else "a head"),
-            fit.scale * (spacing_m or _HEAD_S * _SOUND_M_S),
+            fit.scale * (spacing_m or _HEAD_S * SPEED_OF_SOUND),
             " (--mic-spacing)" if flags else "",
         )
     return []
@@ -146,7 +143,7 @@ def _fit(heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None) 
     if spacing_m is None:
         side = (side + np.arcsin(side)) / (1 + np.pi / 2)  # Woodworth's path round a sphere
     found = np.array([one.delay.seconds for one in heard])
-    found /= spacing_m / _SOUND_M_S if spacing_m else _HEAD_S
+    found /= spacing_m / SPEED_OF_SOUND if spacing_m else _HEAD_S
     # Delays that follow the labels at another scale are a wrong receiver, not wrong labels.
     scale, lateral = 1.0, np.abs(side) > 0.3
     if len(np.unique(side[lateral].round(1))) > 1:
@@ -175,13 +172,14 @@ def _is_clear(heard: Sequence[Heard], fit: _Fit) -> bool:
     if np.any((clarity >= _SURE) & (fit.miss > _FAR)):
         return True
     against: dict[str, float] = defaultdict(float)
-    behind: dict[str, float] = defaultdict(float)
+    in_favour: dict[str, float] = defaultdict(float)
     for one, side, wrong in zip(heard, fit.side, fit.wrong, strict=True):
         for name in {"", *one.sets}:
-            against[name] += wrong * min(one.delay.clarity, _SURE)
-            # A label straight ahead is right in a mirror too, and so says nothing.
-            behind[name] += (not wrong and abs(side) > _OFF_CENTRE) * min(one.delay.clarity, _SURE)
-    return any(weight >= 2 * _SURE and weight > behind[name] for name, weight in against.items())
+            if wrong:
+                against[name] += min(one.delay.clarity, _SURE)
+            elif abs(side) > _OFF_CENTRE:  # a label straight ahead is right in a mirror too
+                in_favour[name] += min(one.delay.clarity, _SURE)
+    return any(against[name] >= 2 * _SURE and against[name] > in_favour[name] for name in against)
 
 
 def _better_convention(
@@ -194,7 +192,8 @@ def _better_convention(
         for front in sorted(range(-180 + step, 181, step), key=abs):
             for positive in ("left", "right"):
                 change = {"azimuth_positive": positive, "azimuth_front_deg": float(front)}
-                fit = _fit(heard, other := table.model_copy(update=change), spacing_m)
+                other = table.model_copy(update=change)
+                fit = _fit(heard, other, spacing_m)
                 if fit.wrong.sum() <= wrong / 10 and np.median(fit.miss) < _FAR / 2:
                     # Each convention has a twin that is as good, with front and back exchanged.
                     behind = int(np.sum(np.abs(fit.azimuth_deg) > 90))
@@ -207,13 +206,7 @@ def _better_convention(
 
 
 def _advice(table: LabelledFiles, better: LabelledFiles | None, flags: bool) -> str:
-    def option(key: str, value: str | float | bool) -> str:
-        typed = f"{value:g}" if isinstance(value, float) else str(value).lower()
-        setting = f'{key} = "{typed}"' if isinstance(value, str) else f"{key} = {typed}"
-        flag = "--" + key.removesuffix("_deg").replace("_", "-")
-        flag = flag if value is True else f"no {flag}" if value is False else f"{flag} {typed}"
-        return f"{flag} (in a recipe, {setting})" if flags else setting
-
+    option = partial(setting, flag=flags)
     other_way = "right" if table.azimuth_positive == "left" else "left"
     mirror = option("azimuth_positive", other_way)
     swap = option("swap_channels", not table.swap_channels)

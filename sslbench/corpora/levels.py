@@ -1,4 +1,4 @@
-"""One pass over a two-channel recording: its level every 10 ms, and what is wrong with it."""
+"""One pass over a recording: its level every 10 ms, and what is wrong with it."""
 
 import math
 from collections.abc import Iterable
@@ -22,9 +22,9 @@ class Levels:
 
     Attributes
     ----------
-    table : (frame, 6)
-        The mean products left², right² and left × right above 150 Hz, the largest magnitude in
-        either channel, its place in the frame, and the number of clipped samples.
+    table : (frame, 6 × pair)
+        For each pair of neighbouring channels: the mean products left², right² and left × right
+        above 150 Hz, the largest magnitude, its place in the frame, and the clipped samples.
     samples
         The length of the whole recording.
     """
@@ -35,55 +35,70 @@ class Levels:
 
     def between(self, start: int, stop: int) -> Self:
         """The frames from the first that begins at or after `start`, up to the sample `stop`."""
-        first, last = -(-start // self.hop), -(-stop // self.hop)
+        first, last = math.ceil(start / self.hop), math.ceil(stop / self.hop)
         return type(self)(self.table[first:last], self.hop, self.samples)
 
     @property
+    def _squares(self) -> np.ndarray:
+        return np.column_stack([self.table[:, 0], self.table[:, 1::6]])
+
+    @property
     def power(self) -> np.ndarray:
-        return self.table[:, :2].mean(axis=1)
+        """The mean square over all channels: (frame,)."""
+        return self._squares.mean(axis=1)
 
     @property
     def peak(self) -> np.ndarray:
-        return self.table[:, 3]
+        """The largest magnitude: (frame,)."""
+        return self.table[:, 3::6].max(axis=1)
 
     @property
     def peak_at(self) -> np.ndarray:
-        return self.table[:, 4].astype(np.int64)
+        """The sample within its frame at which `peak` lies: (frame,)."""
+        pair = self.table[:, 3::6].argmax(axis=1)
+        return self.table[np.arange(len(pair)), 6 * pair + 4].astype(np.int64)
 
     @property
     def clipped(self) -> int:
-        return int(self.table[:, 5].sum())
+        """The number of clipped samples."""
+        return int(self.table[:, 5::6].sum())
 
     @property
     def loudest_db(self) -> float:
+        """The loudest frame's level, in dB of full scale."""
         return 10 * math.log10(max(self.power.max(initial=0.0), 1e-30))
 
     @property
     def dead_channel(self) -> str | None:
-        """The side, "left" or "right", that holds next to nothing."""
-        left, right = self.table[:, :2].sum(axis=0)
-        if min(left, right) > max(left, right) * 10 ** (DEAD_DB / 10):
+        """The channel that holds next to nothing: "left" or "right" of two, else such as "#3"."""
+        energy = self._squares.sum(axis=0)
+        if energy.min() > energy.max() * 10 ** (DEAD_DB / 10):
             return None
-        return "left" if left < right else "right"
+        if len(energy) == 2:
+            return "left" if energy[0] < energy[1] else "right"
+        return f"#{energy.argmin()}"
 
     @property
     def identical(self) -> bool:
-        """Whether one channel is the other at some gain, as in a mono sound saved as stereo."""
-        left, right, both = self.table[:, :3].sum(axis=0)
-        return bool(both**2 > (1 - 1e-5) * left * right)
+        """Whether all channels are one but for their gain, as in a mono sound saved as stereo."""
+        left, right, both = self.table.sum(axis=0).reshape(-1, 6).T[:3]
+        return bool(np.all(both**2 > (1 - 1e-5) * left * right))
 
 
 def measure(blocks: Iterable[np.ndarray], sample_rate: int) -> Levels:
-    """Measure (2, sample) blocks, each a whole number of frames but the last."""
+    """Measure (channel, sample) blocks, each a whole number of frames but the last."""
     hop = frame_length(sample_rate)
     pole = math.exp(-2 * math.pi * _HIGH_PASS_HZ / sample_rate)
-    state, tables, samples = np.zeros(6), [np.empty((0, 6))], 0
+    tables, samples = [], 0
     for block in blocks:
         if not samples:
-            state[::3] = block[:, 0]  # or an offset would be a click at the start
-        tables.append(_measure(np.ascontiguousarray(block), hop, pole, state))
+            states = np.zeros((len(block) - 1, 6))
+            states[:, 0], states[:, 3] = block[:-1, 0], block[1:, 0]  # or an offset would click
+        rows = np.ascontiguousarray(block)
+        pairs = [_measure(rows[n : n + 2], hop, pole, s, n == 0) for n, s in enumerate(states)]
+        tables.append(np.hstack(pairs))
         samples += block.shape[1]
-    return Levels(np.concatenate(tables), hop, samples)
+    return Levels(np.concatenate(tables) if tables else np.empty((0, 6)), hop, samples)
 
 
 @numba.njit(cache=True)
@@ -93,8 +108,13 @@ def _is_clipped(sample: float, previous: float) -> int:
 
 
 @numba.njit(cache=True, fastmath=True)
-def _measure(block: np.ndarray, hop: int, pole: float, state: np.ndarray) -> np.ndarray:
-    """Two one-pole high-passes in each channel, whose memory is carried in `state`."""
+def _measure(
+    block: np.ndarray, hop: int, pole: float, state: np.ndarray, first: bool
+) -> np.ndarray:
+    """Two one-pole high-passes in each of two channels, whose memory is carried in `state`.
+
+    A loop over any number of channels takes twice as long.
+    """
     table = np.zeros((-(-block.shape[1] // hop), 6))
     l0, l1, l2, r0, r1, r2 = state
     for frame in range(len(table)):
@@ -105,7 +125,9 @@ def _measure(block: np.ndarray, hop: int, pole: float, state: np.ndarray) -> np.
             if size > peak:
                 peak, place = size, n - frame * hop
             if size >= _NEAR_FULL:
-                clipped += _is_clipped(left, l0) + _is_clipped(right, r0)
+                clipped += _is_clipped(right, r0)
+                if first:  # or the pair before has counted this channel
+                    clipped += _is_clipped(left, l0)
             # The tiny constant keeps the filters out of slow subnormal numbers in silence.
             new_l, new_r = pole * (l1 + left - l0) + 1e-25, pole * (r1 + right - r0) + 1e-25
             l2, r2 = pole * (l2 + new_l - l1) + 1e-25, pole * (r2 + new_r - r1) + 1e-25

@@ -4,11 +4,12 @@ import hashlib
 import itertools
 import logging
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sslbench.acoustics.decay import t30, t30_above_noise
 from sslbench.acoustics.filters import wrapped_taps
@@ -16,10 +17,10 @@ from sslbench.acoustics.sofa import read_sofa
 from sslbench.core import angles, limits
 from sslbench.core.errors import UserError, refuse
 from sslbench.corpora import delays, polarity
-from sslbench.corpora.audio_files import choose_channels, open_track
+from sslbench.corpora.audio_files import choose_channels, open_audio_file
 from sslbench.corpora.label_check import Heard, check_labels, convert, longest_delay_s
 from sslbench.corpora.levels import DEAD_DB
-from sslbench.corpora.listing import list_entries
+from sslbench.corpora.listing import list_recordings
 from sslbench.recipe.fields import SOFA_SUFFIXES
 from sslbench.recipe.recordings import MeasuredRoom
 from sslbench.sounds import audio
@@ -74,11 +75,11 @@ class _Measured:
 
 
 def read_room(
-    table: MeasuredRoom, sample_rate: int, mics_m: Sequence[Sequence[float]] | None = None
+    table: MeasuredRoom, sample_rate: int, points_m: ArrayLike | None = None
 ) -> RoomResponses:
     """Read a room's responses at `sample_rate`, and check their labels against their delays.
 
-    `mics_m` (channel, 3) places an open array's microphones; without it, two channels are a head.
+    `points_m` (point, 3) is the receiver's. Without a point for each, two channels are a head's.
     """
     found, problems = _from_sofa(table) if table.sofa else _from_folder(table)
     if len(counts := {len(one.response) for one in found}) > 1:
@@ -87,11 +88,14 @@ def read_room(
     for one in found:
         energy = np.square(one.response, dtype=np.float64).sum(axis=1)
         if energy.min() <= energy.max() * 10 ** (DEAD_DB / 10):
-            problems.append(f"{one.name}: channel {energy.argmin()} is silent. Mend or remove it.")
+            problems.append(
+                f"{one.name}: channel {energy.argmin()} is silent. Repair or remove it."
+            )
         else:
             live.append(one)
     if live and len(counts) == 1:
-        problems += _reversed_in_array(live, table) or _opposed_labels(live, table, mics_m)
+        miswired = _reversed_in_array(live, table)  # which would make the delays false
+        problems += miswired if miswired else _opposed_labels(live, table, points_m)
     refuse(f"The measured room {table.name!r} cannot be used", problems)
 
     found.sort(key=lambda one: float(convert(one.label_deg, table)))
@@ -120,14 +124,14 @@ def read_room(
 
 
 def _opposed_labels(
-    found: list[_Measured], table: MeasuredRoom, mics_m: Sequence[Sequence[float]] | None
+    found: list[_Measured], table: MeasuredRoom, points_m: ArrayLike | None
 ) -> list[str]:
     """The label check, on a head's ears or on an array's widest pair from left to right."""
-    channels = len(found[0].response)
+    channels, points = len(found[0].response), np.asarray(points_m, float)
     pairs: dict[float | None, tuple[int, int]] = {}  # by their spacing
-    if mics_m and len(mics_m) == channels:
+    if points.shape == (channels, 3):
         for left, right in itertools.permutations(range(channels), 2):
-            x, y, z = np.subtract(mics_m[left], mics_m[right])
+            x, y, z = points[left] - points[right]
             if math.hypot(x, z) < _ASKEW * y:
                 pairs[y] = left, right
     elif channels == 2:
@@ -204,26 +208,27 @@ def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
 
 
 def _from_folder(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
-    listing = list_entries(Path(table.folder or ""), table)
+    listing = list_recordings(Path(table.folder or ""), table)
     found, problems = [], listing.mistakes + listing.unpaired
-    for entry in listing.entries:
+    for recording in listing.recordings:
         try:
-            track = open_track(entry.paths, table)
-            rate, longest_s = track.sample_rate, 2 * limits.MAX_RT60_S
-            end_s = min(entry.end_s, entry.start_s + longest_s + 1)
-            response = track.read(round(entry.start_s * rate), round(end_s * rate))
+            file = open_audio_file(recording.paths, table)
+            rate, longest_s = file.sample_rate, 2 * limits.MAX_RT60_S
+            end_s = min(recording.end_s, recording.start_s + longest_s + 1)
+            response = file.read(round(recording.start_s * rate), round(end_s * rate))
         except UserError as error:
             problems.append(str(error))
             continue
         if response.shape[1] > longest_s * rate:
             problems.append(
-                f"{entry}: it lasts over {longest_s:g} s; expected an impulse response."
+                f"{recording}: it lasts over {longest_s:g} s; expected an impulse response."
             )
             continue
-        file_hash = f"{track.identity()} {entry.start_s} {entry.end_s}"
+        file_hash = f"{file.identity()} {recording.start_s} {recording.end_s}"
         if early := wrapped_taps(response, rate):
             response, file_hash = np.roll(response, early, axis=1), f"{file_hash} unwrapped"
-        found.append(_Measured(str(entry), file_hash, entry.azimuth_deg, math.nan, response, rate))
+        label_deg = float(recording.positions.first_azimuth_deg)
+        found.append(_Measured(str(recording), file_hash, label_deg, math.nan, response, rate))
     return found, problems
 
 

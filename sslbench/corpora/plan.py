@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
-from sslbench.acoustics.receivers.receiver import find_head, load_head, open_array
-from sslbench.acoustics.response import horizontal_responses
+from sslbench.acoustics.receivers.choosing import BUILT_IN_HEADS
+from sslbench.core.positions import Positions
 from sslbench.corpora.survey import Take
 from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.plan import Clip
@@ -32,6 +32,17 @@ class Excerpt(NamedTuple):
     start: int
     stop: int
 
+    @property
+    def positions(self) -> Positions:
+        """The clip's (frame, source). A still source is where it is throughout its take."""
+        return self.take.positions
+
+    def labels(self) -> dict[str, Any]:
+        """What is known of its sources, in plain values. The fingerprint hashes their order."""
+        recording = self.take.recording
+        where = {name: column.tolist() for name, column in self.positions.columns().items()}
+        return {**where, "kind": recording.kind, "group": recording.group_name}
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -47,39 +58,42 @@ class Recorded:
         return {split: len(pieces) for split, pieces in self.pieces.items()}
 
     def responses(self) -> np.ndarray:
-        rate, mics_m = self.description.sample_rate, self.description.receiver.mics_m
-        return horizontal_responses(
-            open_array(mics_m, rate) if mics_m else load_head(self.table.head or "kemar", rate)
-        )
+        return self.table.receiver.horizontal_responses(self.description.sample_rate)
 
     def fingerprint(self, split: str) -> str:
         meaning = {"sample_rate", "samples", "field_of_view", "azimuths_deg", "receiver"}
         hashed = xxhash.xxh3_128(self.description.model_dump_json(include=meaning).encode())
-        if self.table.head not in (None, "kemar", "sphere"):  # a file may change under its name
+        if self.table.head not in (None, *BUILT_IN_HEADS):  # a file may change under its name
             hashed.update(self._head().identities[0].encode())
-        for take, start, stop in self.pieces[split]:
-            labels = take.entry.name, take.azimuth_deg, take.entry.kind, take.entry.group_name
+        for piece in self.pieces[split]:
+            take, start, stop = piece
+            labels = take.recording.name, *piece.labels().values()
             hashed.update(ascii((split, take.identity, start, stop, labels)).encode())
         return hashed.hexdigest()
 
     def members(self, split: str) -> list[Member]:
         """The split's groups, known by their files' bytes, and by their names in their folder."""
-        entries = {piece.take.entry for piece in self.pieces[split]}
+        recordings = {piece.take.recording for piece in self.pieces[split]}
         others = (pieces for name, pieces in self.pieces.items() if name != split)
-        elsewhere = {path for pieces in others for p in pieces for path in p.take.entry.paths}
-        digests = {path: digest(str(path)) for path in {p for e in entries for p in e.paths}}
+        elsewhere = {path for pieces in others for p in pieces for path in p.take.recording.paths}
+        paths = {path for recording in recordings for path in recording.paths}
+        digests = {path: digest(str(path)) for path in paths}
         folder = Path(self.table.folder).resolve()
         identities: dict[str, set[bytes]] = defaultdict(set)
-        for entry in entries:
-            own = identities[entry.group_name]
-            for path in entry.paths:
+        for recording in recordings:
+            own = identities[recording.group_name]
+            for path in recording.paths:
                 if path not in elsewhere:  # else the file's spans lie in several splits
                     own.add(digests[path])
-                if entry.spanned:
-                    own.add(xxhash.xxh3_64_digest(digests[path] + repr(entry.start_s).encode()))
-            if name := entry.speaker or entry.group:
+                if recording.spanned:
+                    own.add(xxhash.xxh3_64_digest(digests[path] + repr(recording.start_s).encode()))
+            if name := recording.speaker or recording.group:
                 own.add(xxhash.xxh3_64_digest(os.fsencode(f"{folder}::{name}")))
-        unit = "name" if any(entry.group or entry.speaker for entry in entries) else "file"
+        unit = (
+            "name"
+            if any(recording.group or recording.speaker for recording in recordings)
+            else "file"
+        )
         members = [
             Member(what="sounds", name=name, identities=sorted(d[:6].hex() for d in own), unit=unit)
             for name, own in sorted(identities.items())
@@ -87,39 +101,36 @@ class Recorded:
         return [*members, self._head()] if self.table.head else members
 
     def _head(self) -> Member:
-        head = find_head(self.table.head or "kemar", self.description.sample_rate)
-        return Member(what="heads", name=self.description.receiver.name, identities=[head.identity])
+        head = self.table.receiver
+        return Member(what="heads", name=head.info.name, identities=[head.identity or ""])
 
     def clips(self, split: str, start: int, stop: int) -> Iterator[Clip]:
         numbered = enumerate(self.pieces[split][start:stop], start)
-        for track, run in groupby(numbered, lambda pair: pair[1].take.track):
-            own, context = list(run), self._context(track.sample_rate)
-            sounds = track.excerpts(
+        for file, run in groupby(numbered, lambda pair: pair[1].take.file):
+            own, context = list(run), self._context(file.sample_rate)
+            sounds = file.excerpts(
                 (max(0, p.start - context), p.stop + context + 1) for _, p in own
             )
             for (index, piece), sound in zip(own, sounds, strict=True):
                 labels = {
                     "clip_id": f"{split}-{index:06d}",
-                    "azimuth_deg": piece.take.azimuth_deg,
-                    "kind": piece.take.entry.kind or "recording",
-                    "group": piece.take.entry.group_name,
-                    "file": piece.take.entry.name,
-                    "start_s": piece.start / track.sample_rate,
+                    **piece.labels(),
+                    "kind": piece.take.recording.kind or "recording",
+                    "file": piece.take.recording.name,
+                    "start_s": piece.start / file.sample_rate,
                 }
                 yield Clip(self._fitted(piece, sound, context), labels)
 
     def _context(self, rate: int) -> int:
         """A number of samples at `rate` that is a whole number at the dataset's rate as well."""
+        if rate == self.description.sample_rate:
+            return 0
         step = rate // math.gcd(rate, self.description.sample_rate)
-        return (
-            0
-            if rate == self.description.sample_rate
-            else step * math.ceil(_CONTEXT_S * rate / step)
-        )
+        return step * math.ceil(_CONTEXT_S * rate / step)
 
     def _fitted(self, piece: Excerpt, sound: np.ndarray, context: int) -> np.ndarray:
         """A piece with its context, as a clip of the dataset's rate and length."""
-        rate, target = piece.take.track.sample_rate, self.description.sample_rate
+        rate, target = piece.take.file.sample_rate, self.description.sample_rate
         if piece.start < context:
             sound = np.pad(sound, [(0, 0), (context - piece.start, 0)])
         file_goes_on = sound.shape[1] > context + piece.stop - piece.start
@@ -127,7 +138,7 @@ class Recorded:
             self.description.samples, math.ceil((piece.stop - piece.start) * target / rate)
         )
         kept = audio.resample(sound, rate, target)[:, context * target // rate :][:, :length]
-        clip = np.zeros((2, self.description.samples), np.float32)
+        clip = np.zeros((len(sound), self.description.samples), np.float32)
         clip[:, : kept.shape[1]] = kept
         if file_goes_on and length < clip.shape[1] - 1:
             # A hard edge is a click in both ears at once, which would point straight ahead.

@@ -1,17 +1,15 @@
 """From a recipe of recordings to its plan."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
-from sslbench.acoustics.receivers.receiver import KEMAR_CREDIT, find_head
 from sslbench.core import angles, limits
 from sslbench.core.errors import UserError
 from sslbench.corpora.grouping import split_takes
 from sslbench.corpora.plan import Excerpt, Recorded
 from sslbench.corpora.survey import Take, survey
-from sslbench.dataset.manifest import SPLITS, Description, ReceiverInfo
+from sslbench.dataset.manifest import SPLITS, Description
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.simulation.leaving_out import LeftOut
 
@@ -23,7 +21,7 @@ _MOST_POSITIONS = 72  # more different angles than this are taken as continuous
 def plan_recordings(recipe: ImportRecipe, left_out: LeftOut) -> Recorded:
     """Check the recordings and their labels, and decide every clip and its split."""
     table = recipe.recordings
-    if table.head and find_head(table.head, limits.MIN_SAMPLE_RATE).responses.shape[1] != 2:
+    if table.head and table.receiver.channels != 2:
         raise UserError(f"{table.head} does not have two channels, so it is not a head.")
     takes = survey(recipe)
     splits = split_takes(takes, recipe)
@@ -44,7 +42,7 @@ def _without(plan: Recorded, left_out: LeftOut) -> Recorded:
     if plan.table.head and plan.description.receiver.name in gone:
         raise UserError("leave_out takes out the head of all the recordings. Train without them.")
     pieces = {
-        split: [p for p in own if split == "test" or p.take.entry.group_name not in gone]
+        split: [p for p in own if split == "test" or p.take.recording.group_name not in gone]
         for split, own in plan.pieces.items()
     }
     if pieces.get("train") == []:
@@ -53,38 +51,34 @@ def _without(plan: Recorded, left_out: LeftOut) -> Recorded:
 
 
 def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
-    table = recipe.recordings
-    lowest = min(take.track.sample_rate for take in takes)
+    receiver = recipe.recordings.receiver
+    lowest = min(take.file.sample_rate for take in takes)
     rate = recipe.sample_rate or min(lowest, limits.MAX_SAMPLE_RATE)
     samples = round(recipe.clip_s * rate)
-    if 2 * samples > limits.MAX_CLIP_VALUES:
+    most = limits.MAX_CLIP_VALUES // receiver.channels
+    if samples > most:
         raise UserError(
-            f"A clip would have {samples:,} samples; at most {limits.MAX_CLIP_VALUES // 2:,}. "
+            f"A clip would have {samples:,} samples; at most {most:,}. "
             "Lower --clip-s or --sample-rate."
         )
-    azimuths = sorted({take.azimuth_deg for take in takes})
+    azimuths = sorted(_azimuths(takes))
     frontal = angles.is_frontal(azimuths)
     if recipe.field_of_view == "front" and not frontal:
         raise UserError('field_of_view: found "front", but some labels are behind. Remove the key.')
-    credits = [credit.model_dump() for credit in recipe.credits]
-    if spacing := table.mic_spacing_m:
-        mics_m = [(0.0, spacing / 2, 0.0), (0.0, -spacing / 2, 0.0)]
-        receiver = ReceiverInfo(kind="array", name="open microphones", mics_m=mics_m)
-    else:
-        name = Path(table.head or "kemar").name
-        receiver = ReceiverInfo(kind="head", name=name, assumed=table.head is None)
-        if name == "kemar":  # its responses are stored for steering
-            credits.append(KEMAR_CREDIT)
-    all_round = "lateral" if spacing else "full"
+    all_round = "lateral" if receiver.is_open else "full"
+    needed = "front" if frontal else all_round
+    credits = list(recipe.credits)
+    if receiver.info.name == "kemar":  # its responses are stored for steering
+        credits += receiver.credits
     return Description.model_validate(
         {
             "name": recipe.name,
             "sample_rate": rate,
-            "channels": 2,
+            "channels": receiver.channels,
             "samples": samples,
-            "field_of_view": recipe.field_of_view or ("front" if frontal else all_round),
+            "field_of_view": recipe.field_of_view or needed,
             "azimuths_deg": azimuths if len(azimuths) <= _MOST_POSITIONS else None,
-            "receiver": receiver,
+            "receiver": receiver.info,
             "held_out": ["sounds"],
             "credits": credits,
             "recipe": recipe.model_dump(mode="json", exclude_none=True),
@@ -92,15 +86,19 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
     )
 
 
+def _azimuths(takes: Iterable[Take]) -> set[float]:
+    return {azimuth for take in takes for azimuth in take.positions.azimuth_deg.ravel().tolist()}
+
+
 def _summarise(
     description: Description, takes: Sequence[Take], pieces: dict[str, list[Excerpt]]
 ) -> None:
     """Say what was decided for the user, and what the splits lack."""
     rate = description.sample_rate
-    if others := sorted({take.track.sample_rate for take in takes} - {rate}):
+    if others := sorted({take.file.sample_rate for take in takes} - {rate}):
         log.info("Files at %s Hz are resampled to %d Hz.", ", ".join(map(str, others)), rate)
     short = sum(
-        (stop - start + 1) * rate < (description.samples - 1) * take.track.sample_rate
+        (stop - start + 1) * rate < (description.samples - 1) * take.file.sample_rate
         for take in takes
         for start, stop in take.clips
     )
@@ -109,8 +107,10 @@ def _summarise(
     if description.receiver.assumed:
         log.info("No head is named (--head), so steered baselines will assume KEMAR.")
     for split, own in pieces.items():
-        kinds = {take.entry.kind for take in takes} - {piece.take.entry.kind for piece in own}
-        azimuths = {*(description.azimuths_deg or ())} - {piece.take.azimuth_deg for piece in own}
+        kinds = {take.recording.kind for take in takes} - {
+            piece.take.recording.kind for piece in own
+        }
+        azimuths = {*(description.azimuths_deg or ())} - _azimuths(piece.take for piece in own)
         if lacking := [*sorted(kinds), *(f"{azimuth:g}°" for azimuth in sorted(azimuths))]:
             note = "The %s split has no group with %s. Another --seed gives other splits."
             log.warning(note, split, ", ".join(lacking))

@@ -9,10 +9,11 @@ import numpy as np
 
 from sslbench.core.errors import UserError
 from sslbench.corpora import delays
+from sslbench.corpora.advice import setting
 from sslbench.sounds import audio
 
 # Limits on `Delay.polarity`. Rightly wired heads in real rooms give 0.2 to 0.6, and noise about 0.
-_REVERSED = -0.27  # for one recording; chance shrinks with the root of their number
+_REVERSED = -0.27  # for one recording; its random part shrinks with the root of their number
 _LEANING = -0.12  # for any number
 
 
@@ -42,13 +43,11 @@ def describe(channel: int, invert_channel: int | None, *, flag: bool, key: bool)
         Whether to name the command's option, and the recipe's key.
     """
     number = channel if invert_channel is None else invert_channel
-    option, setting = f"--invert-channel {number}", f"invert_channel = {number}"
-    if flag:
-        setting = f"{option} (in a recipe, {setting})" if key else option
+    remedy = setting("invert_channel", number, flag=flag, key=key)
     return (
         "the two channels have opposite polarity, as when one microphone is wired the wrong way "
         "round, so their delay points to a wrong direction. "
-        f"{'Use' if invert_channel is None else 'Leave out'} {setting}."
+        f"{'Use' if invert_channel is None else 'Leave out'} {remedy}."
     )
 
 

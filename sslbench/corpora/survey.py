@@ -3,7 +3,8 @@
 import logging
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -11,11 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 from sslbench.core.errors import UserError, refuse
+from sslbench.core.positions import Positions
 from sslbench.corpora import cutting, delays
-from sslbench.corpora.audio_files import AudioFile, open_track
+from sslbench.corpora.audio_files import AudioFile, open_audio_file
 from sslbench.corpora.label_check import Heard, check_labels, convert, longest_delay_s
 from sslbench.corpora.levels import SILENT_DB, Levels, measure
-from sslbench.corpora.listing import Entry, list_entries
+from sslbench.corpora.listing import list_recordings
+from sslbench.corpora.recording import Recording
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.sounds import audio
 from sslbench.sounds.activity import frame_length
@@ -26,21 +29,21 @@ _BLOCK_FRAMES = 200
 _END_SLACK_S = 0.1  # a typed end may be rounded up past the file's
 _EXCERPTS, _EXCERPT_S, _BEFORE_S = 4, 2.0, 0.1  # what the delay is measured on
 _SKIP = (
-    "Mend or move what is named above, or leave it out with --skip-unusable (in a recipe, "
+    "Repair or move what is named above, or leave it out with --skip-unusable (in a recipe, "
     "skip_unusable = true)."
 )
 
 
 @dataclass(frozen=True)
 class Take:
-    """A usable recording, or span of one. `clips` are first and end samples at its own rate."""
+    """A recording that has been heard and found usable."""
 
-    entry: Entry
-    track: AudioFile
+    recording: Recording
+    file: AudioFile
     identity: str
-    azimuth_deg: float
-    clips: list[tuple[int, int]]
-    delay: delays.Delay
+    positions: Positions  # (frame, source), in our convention
+    clips: list[tuple[int, int]]  # first and end samples, at the file's own rate
+    delay: delays.Delay  # between channels 0 and 1
 
 
 @dataclass
@@ -53,31 +56,28 @@ class _Findings:
 def survey(recipe: ImportRecipe) -> list[Take]:
     """Read every labelled file once, and report all that is wrong in one message."""
     table = recipe.recordings
-    listing = list_entries(Path(table.folder), table)
+    listing = list_recordings(Path(table.folder), table)
     found = _Findings(unusable=list(listing.unpaired))
-    by_file = [list(entries) for _, entries in groupby(listing.entries, lambda e: e.paths)]
-    for entries in tqdm(by_file, desc="checking", unit="file", delay=1, leave=False):
+    by_file = [list(own) for _, own in groupby(listing.recordings, lambda each: each.paths)]
+    for recordings in tqdm(by_file, desc="checking", unit="file", delay=1, leave=False):
         try:
-            _survey_file(entries, recipe, found)
+            _survey_file(recordings, recipe, found)
         except UserError as error:
             found.unusable.append(str(error).replace(f"{Path(table.folder).absolute()}/", ""))
-    found.notes += _copies(found.takes)
-    if compressed := sorted({take.entry.name for take in found.takes if take.track.lossy}):
+    for names in names_by_content(found.takes).values():
+        if len(names) > 1:
+            found.notes.append(f"{', '.join(sorted(names))}: copies of one file (kept).")
+    if compressed := sorted({take.recording.name for take in found.takes if take.file.lossy}):
         found.notes.append(
             f"Compressed files: {len(compressed):,}, such as {compressed[0]} (kept). A lossy "
             "codec may erase the delay between the ears at high frequencies."
         )
-    heard = [Heard(str(t.entry), t.entry.azimuth_deg, t.delay, _sets(t.entry)) for t in found.takes]
-    opposed = check_labels(heard, table, recipe.name, spacing_m=table.mic_spacing_m, flags=True)
+    heard, spacing_m = list(map(_heard, found.takes)), table.receiver.info.spacing_m
+    opposed = check_labels(heard, table, recipe.name, spacing_m=spacing_m, flags=True)
 
-    if (
-        listing.mistakes
-        or opposed
-        or not found.takes
-        or (found.unusable and not table.skip_unusable)
-    ):
-        skippable = found.unusable and found.takes and not table.skip_unusable
-        advice = [_SKIP] if skippable else []
+    must_repair = found.unusable and not table.skip_unusable
+    if listing.mistakes or opposed or must_repair or not found.takes:
+        advice = [_SKIP] if must_repair and found.takes else []
         problems = [*listing.mistakes, *found.unusable, *advice, *found.notes, *opposed]
         refuse(f"Nothing was imported from {table.folder}", problems)
     for heading, lines in ("Left out:", found.unusable), ("Note:", found.notes):
@@ -86,66 +86,79 @@ def survey(recipe: ImportRecipe) -> list[Take]:
     return found.takes
 
 
-def _survey_file(entries: list[Entry], recipe: ImportRecipe, found: _Findings) -> None:
-    table = recipe.recordings
-    track = open_track(entries[0].paths, table)
-    if len(track.channels) > 2:
+def names_by_content(takes: Iterable[Take]) -> dict[str, set[str]]:
+    """The names that each `Take.identity` goes by. Several are copies of one file."""
+    names = defaultdict(set)
+    for take in takes:
+        names[take.identity].add(take.recording.name)
+    return names
+
+
+def _survey_file(recordings: list[Recording], recipe: ImportRecipe, found: _Findings) -> None:
+    table, receiver = recipe.recordings, recipe.recordings.receiver
+    file = open_audio_file(recordings[0].paths, table)
+    if len(file.channels) != receiver.channels:
         raise UserError(
-            f"{entries[0].name}: it has {len(track.channels)} channels. Choose the left and the "
+            f"{recordings[0].name}: it has {len(file.channels)} channels. Choose the left and the "
             "right, counted from 0, with --channels 0 1 (in a recipe, channels = [0, 1])."
         )
-    rate = track.sample_rate
-    levels = measure(track.blocks(_BLOCK_FRAMES * frame_length(rate)), rate)
+    rate = file.sample_rate
+    levels = measure(file.blocks(_BLOCK_FRAMES * frame_length(rate)), rate)
     target = recipe.sample_rate or rate
     length = math.ceil(round(recipe.clip_s * target) * rate / target)
     kept = []
-    for entry in entries:
-        azimuth = float(convert(entry.azimuth_deg, table))
-        span = _span(entry, levels, rate)
-        if fault := _fault(entry, span, azimuth, rate):
+    for recording in recordings:
+        given = recording.positions
+        positions = replace(given, azimuth_deg=convert(given.azimuth_deg, table))
+        span = _span(recording, levels, rate)
+        if fault := _fault(recording, span, positions, rate):
             found.unusable.append(fault)
         elif not (clips := cutting.cut(span, length, table.cut)):
-            found.unusable.append(f"{entry}: it has no clear onset. Try --cut activity.")
+            found.unusable.append(f"{recording}: it has no clear onset. Try --cut activity.")
         else:
-            kept.append((entry, span, azimuth, clips))
+            kept.append((recording, span, positions, clips))
             if span.levels.clipped > 2:  # a file that was normalised touches full scale, too
-                found.notes.append(f"{entry}: clipped at {span.levels.clipped:,} samples (kept).")
+                found.notes.append(
+                    f"{recording}: clipped at {span.levels.clipped:,} samples (kept)."
+                )
             if span.levels.identical:
                 found.notes.append(
-                    f"{entry}: its channels are identical (kept: it lies on the midline)."
+                    f"{recording}: its channels are identical (kept: it lies on the midline)."
                 )
     listened = [_to_listen_to(span, rate) for _, span, _, _ in kept]
-    excerpts = track.excerpts(place for places in listened for place in places)
-    identity, max_s = track.identity(), longest_delay_s(table.mic_spacing_m)
-    for (entry, _, azimuth, clips), places in zip(kept, listened, strict=True):
-        sounds = [audio.resample(next(excerpts), rate, delays.RATE) for _ in places]
+    excerpts = file.excerpts(place for places in listened for place in places)
+    identity, max_s = file.identity(), longest_delay_s(receiver.info.spacing_m)
+    for (recording, _, positions, clips), places in zip(kept, listened, strict=True):
+        sounds = [audio.resample(next(excerpts)[:2], rate, delays.RATE) for _ in places]
         delay = delays.direct_delay(sounds, max_s)
-        found.takes.append(Take(entry, track, identity, azimuth, clips, delay))
+        found.takes.append(Take(recording, file, identity, positions, clips, delay))
 
 
-def _span(entry: Entry, levels: Levels, rate: int) -> cutting.Span:
-    start, stop = (round(min(s * rate, levels.samples)) for s in (entry.start_s, entry.end_s))
+def _span(recording: Recording, levels: Levels, rate: int) -> cutting.Span:
+    start, stop = (
+        round(min(s * rate, levels.samples)) for s in (recording.start_s, recording.end_s)
+    )
     return cutting.Span(start, stop, levels.between(start, stop))
 
 
-def _fault(entry: Entry, span: cutting.Span, azimuth_deg: float, rate: int) -> str | None:
+def _fault(recording: Recording, span: cutting.Span, positions: Positions, rate: int) -> str | None:
     levels, lasts_s = span.levels, span.levels.samples / rate
-    if entry.start_s >= lasts_s or lasts_s + _END_SLACK_S < entry.end_s < math.inf:
+    if recording.start_s >= lasts_s or lasts_s + _END_SLACK_S < recording.end_s < math.inf:
         return (
-            f"{entry}: its span runs past the end of the file, at {lasts_s:.2f} s. Give start_s "
-            "and end_s in seconds."
+            f"{recording}: its span runs past the end of the file, at {lasts_s:.2f} s. Give "
+            "start_s and end_s in seconds."
         )
     if span.stop - span.start < levels.hop:
-        return f"{entry}: it lasts under 10 ms."
+        return f"{recording}: it lasts under 10 ms."
     if levels.loudest_db < SILENT_DB:
-        return f"{entry}: it is silent: its level stays below {SILENT_DB:g} dB of full scale."
+        return f"{recording}: it is silent: its level stays below {SILENT_DB:g} dB of full scale."
     if side := levels.dead_channel:
-        return f"{entry}: its {side} channel is dead."
+        return f"{recording}: its {side} channel is dead."
     # A symmetric head does give equal channels for a source straight ahead.
-    if levels.identical and azimuth_deg not in (0, 180):
-        return f"{entry}: its two channels are identical, as in a mono sound saved as stereo."
+    if levels.identical and not np.isin(positions.azimuth_deg, (0, 180)).all():
+        return f"{recording}: its two channels are identical, as in a mono sound saved as stereo."
     if not len(span.direct()):
-        return f"{entry}: no sound begins or goes on in it."
+        return f"{recording}: no sound begins or goes on in it."
     return None
 
 
@@ -160,15 +173,11 @@ def _to_listen_to(span: cutting.Span, rate: int) -> list[tuple[int, int]]:
     ]
 
 
-def _sets(entry: Entry) -> tuple[str, ...]:
-    path = Path(entry.name)
-    return *map(str, (path, *path.parents)), f"kind {entry.kind}", f"group {entry.group_name}"
-
-
-def _copies(takes: list[Take]) -> list[str]:
-    names: dict[str, set[str]] = defaultdict(set)
-    for take in takes:
-        names[take.identity].add(take.entry.name)
-    return [
-        f"{', '.join(sorted(n))}: copies of one file (kept)." for n in names.values() if len(n) > 1
-    ]
+def _heard(take: Take) -> Heard:
+    recording, path = take.recording, Path(take.recording.name)
+    sets = (
+        *map(str, (path, *path.parents)),
+        f"kind {recording.kind}",
+        f"group {recording.group_name}",
+    )
+    return Heard(str(recording), float(recording.positions.first_azimuth_deg), take.delay, sets)

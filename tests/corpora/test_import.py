@@ -193,7 +193,7 @@ def test_a_short_file_is_padded_and_spans_stay_apart(put, hear, sheet, imported)
 
 
 def test_a_long_file_is_never_held_whole(hear, folder):
-    from sslbench.build.importing import plan_recordings
+    from sslbench.build.planning import make_plan
     from sslbench.recipe.recordings import ImportRecipe
 
     folder.mkdir()
@@ -201,9 +201,9 @@ def test_a_long_file_is_never_held_whole(hear, folder):
         for block in [hear(30, seconds=2).T] * 300:
             file.write(block)
     table = {"folder": str(folder), "pattern": "{azimuth}.wav", "test_only": True}
-    plan_recordings(ImportRecipe(recordings=table))  # loads the kernels
+    make_plan(ImportRecipe(recordings=table))  # loads the kernels
     tracemalloc.start()
-    plan = plan_recordings(ImportRecipe(recordings=table))
+    plan = make_plan(ImportRecipe(recordings=table))
     last = next(plan.clips("test", plan.sizes["test"] - 1, plan.sizes["test"]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

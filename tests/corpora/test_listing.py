@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from sslbench.core.errors import UserError
-from sslbench.corpora.listing import list_entries
+from sslbench.corpora.listing import list_recordings
 from sslbench.corpora.patterns import Pattern
 from sslbench.recipe.recordings import LabelledFiles
 
@@ -53,8 +53,8 @@ def test_bad_patterns(pattern, message):
 def test_sidecars_are_passed_over_and_strays_are_named(folder, touch):
     touch("30/a.wav", "30/._a.wav", ".DS_Store", "__MACOSX/30/._a.wav", "notes.txt", "x/b.m4a")
     (folder / "30" / "loop").symlink_to(folder)
-    listing = list_entries(folder, LabelledFiles(pattern="{azimuth}/*.wav"))
-    assert [entry.name for entry in listing.entries] == ["30/a.wav"]
+    listing = list_recordings(folder, LabelledFiles(pattern="{azimuth}/*.wav"))
+    assert [recording.name for recording in listing.recordings] == ["30/a.wav"]
     assert [line.split(":")[0] for line in listing.unpaired] == ["x/b.m4a"]
 
 
@@ -64,9 +64,9 @@ def test_sidecars_are_passed_over_and_strays_are_named(folder, touch):
 )
 def test_paths_as_people_write_them(folder, touch, sheet, cell):
     touch(unicodedata.normalize("NFD", "Zoë/a.wav"))
-    listing = list_entries(folder, LabelledFiles(labels=str(sheet("file,azimuth", f"{cell},5"))))
-    assert [entry.name for entry in listing.entries] == ["Zoë/a.wav"]
-    assert listing.entries[0].paths[0].exists()
+    listing = list_recordings(folder, LabelledFiles(labels=str(sheet("file,azimuth", f"{cell},5"))))
+    assert [recording.name for recording in listing.recordings] == ["Zoë/a.wav"]
+    assert listing.recordings[0].paths[0].exists()
 
 
 def test_a_sheets_mistakes_are_all_found(folder, touch, sheet):
@@ -82,7 +82,7 @@ def test_a_sheets_mistakes_are_all_found(folder, touch, sheet):
         "f.wav,10,x,test,1,3",
         "gg.wav,0,x,test",
     )
-    listing = list_entries(folder, LabelledFiles(labels=str(labels)))
+    listing = list_recordings(folder, LabelledFiles(labels=str(labels)))
     expected = ["line 2, azimuth_deg", "azimuth 400", "its group", "'holdout'", "3 s to 2", "twice"]
     assert all(words in line for words, line in zip(expected, listing.mistakes, strict=True))
     assert "Did you mean 'g.wav'" in listing.unpaired[0]
@@ -91,12 +91,12 @@ def test_a_sheets_mistakes_are_all_found(folder, touch, sheet):
 
 def test_one_group_spelt_two_ways_is_one_group(folder, touch):
     touch("0/Take1.wav", "30/take01.wav", "30/take10.wav")
-    entries = list_entries(folder, LabelledFiles(pattern="{azimuth}/{group}.wav")).entries
-    assert [entry.group for entry in entries] == ["Take1", "Take1", "take10"]
+    recordings = list_recordings(folder, LabelledFiles(pattern="{azimuth}/{group}.wav")).recordings
+    assert [recording.group for recording in recordings] == ["Take1", "Take1", "take10"]
 
 
 def test_a_column_left_blank_is_no_column(folder, touch, sheet):
     touch("a.wav")
     labels = sheet("file,azimuth_deg,kind,group,split", 'a.wav,0,"hand\tclap 👩\u200d🔬",,')
-    (entry,) = list_entries(folder, LabelledFiles(labels=str(labels))).entries
-    assert (entry.kind, entry.group, entry.split) == ("hand clap 👩\u200d🔬", "", "")
+    (recording,) = list_recordings(folder, LabelledFiles(labels=str(labels))).recordings
+    assert (recording.kind, recording.group, recording.split) == ("hand clap 👩\u200d🔬", "", "")

@@ -4,8 +4,8 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from sslbench.build.importing import plan_recordings
 from sslbench.build.making import plan_of
+from sslbench.build.planning import make_plan
 from sslbench.core.errors import UserError
 from sslbench.dataset.overlap import find_overlap
 from sslbench.recipe.recordings import ImportRecipe
@@ -18,7 +18,7 @@ AZIMUTHS = (-30, 10, 50)
 def plan(folder):
     def run(seed=1, **table):
         table = {key: value if value is True else str(value) for key, value in table.items()}
-        return plan_recordings(ImportRecipe(seed=seed, recordings={"folder": str(folder), **table}))
+        return make_plan(ImportRecipe(seed=seed, recordings={"folder": str(folder), **table}))
 
     return run
 
@@ -29,7 +29,7 @@ def splits(plan):
 
     def run(**table):
         pieces = plan(**table).pieces
-        return {piece.take.entry.name: split for split in pieces for piece in pieces[split]}
+        return {piece.take.recording.name: split for split in pieces for piece in pieces[split]}
 
     return run
 
