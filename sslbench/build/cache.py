@@ -38,14 +38,15 @@ def dataset_for(data: Any, splits: str | Sequence[str], overrides: Overrides = (
 def is_dataset(data: str | Path) -> bool:
     """Whether `data` means a folder. A results folder named like a built-in recipe does not."""
     path = Path(data)
+    if not path.is_dir():
+        return False
     built_in = resources.files("sslbench.recipes") / f"{path.name}.toml"
-    return path.is_dir() and (
-        (path / MANIFEST_FILE).exists() or str(data) != path.name or not built_in.is_file()
-    )
+    names_a_recipe = str(data) == path.name and built_in.is_file()
+    return (path / MANIFEST_FILE).exists() or not names_a_recipe
 
 
 def cached(plan: Plan, splits: Sequence[str]) -> Path:
-    """The folder in the cache that holds the plan's `splits`, made or mended if need be."""
+    """The folder in the cache that holds the plan's `splits`, made or repaired if need be."""
     present = [split for split in splits if split in plan.sizes]
     if not present:
         raise UserError(

@@ -4,6 +4,7 @@ Nothing here takes a lock, since shared file systems often have none. An empty m
 name says what is being made, claims the folder in one atomic step.
 """
 
+import io
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,8 +15,7 @@ import numpy as np
 from sslbench.core import files, outputs, seeds
 from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import MANIFEST_FILE, RECEIVER_FILE, SPLITS, Description, Manifest
-from sslbench.dataset.reader import read_manifest, stored_responses
-from sslbench.dataset.shards import Damaged
+from sslbench.dataset.reader import read_manifest
 
 _MARKER = re.compile(r"\.sslbench-(?P<identity>[0-9a-f]{16})-(?P<shard_clips>[1-9][0-9]*)")
 _RECIPE_FILE = "recipe.toml"  # `import` writes it into the folder first
@@ -63,16 +63,18 @@ def _holder(folder: Path) -> tuple[str, int] | None:
 
 def shard_size(folder: Path, wanted: str, asked: int | None) -> int | None:
     """The shard size to go on with. Refuses a folder that holds anything but dataset `wanted`."""
-    if (holder := _holder(folder)) is None:
+    holder = _holder(folder)
+    if holder is None:
         return asked
-    if holder[0] != wanted:
+    held, shard_clips = holder
+    if held != wanted:
         raise _occupied(folder, "a different dataset (its recipe, sounds or seed differ)")
-    if asked not in (None, holder[1]):
+    if asked not in (None, shard_clips):
         raise UserError(
-            f"{folder} holds this dataset in shards of {holder[1]} clips, not {asked}. Leave out "
+            f"{folder} holds this dataset in shards of {shard_clips} clips, not {asked}. Leave out "
             "--shard-clips, or choose another folder with -o."
         )
-    return holder[1]
+    return shard_clips
 
 
 def claim(folder: Path, wanted: str, shard_clips: int) -> None:
@@ -87,7 +89,7 @@ def claim(folder: Path, wanted: str, shard_clips: int) -> None:
 
 
 def release(folder: Path) -> None:
-    """After a failure, free a folder that no shard has reached, so that a mended recipe can."""
+    """After a failure, free a folder that no shard has reached, for a corrected recipe."""
     with suppress(OSError):
         if not (folder / MANIFEST_FILE).exists():
             for split in SPLITS:
@@ -97,27 +99,22 @@ def release(folder: Path) -> None:
                 (folder / marker[0]).unlink()
 
 
+def _lacks(path: Path, data: bytes) -> bool:
+    return path.is_symlink() or not path.is_file() or path.read_bytes() != data
+
+
 def finish(folder: Path, manifest: Manifest, responses: np.ndarray) -> None:
     """Write the receiver and, last, the manifest, unless they are there as they should be."""
-    text, path = manifest.model_dump_json(indent=1) + "\n", folder / MANIFEST_FILE
-
-    def has_receiver() -> bool:
-        with suppress(Damaged):
-            stored_responses(folder, manifest.channels, manifest.receiver_checksum)
-            return True
-        return False
-
-    def has_manifest() -> bool:
-        return path.is_file() and path.read_bytes() == text.encode()
-
+    receiver = io.BytesIO()
+    np.save(receiver, responses, allow_pickle=False)
+    text = manifest.model_dump_json(indent=1) + "\n"
+    wanted = {RECEIVER_FILE: receiver.getvalue(), MANIFEST_FILE: text.encode()}
     try:
-        if not has_receiver():
-            with files.replacing(folder / RECEIVER_FILE) as partial, partial.open("wb") as file:
-                np.save(file, responses, allow_pickle=False)
-        if not has_manifest():
-            files.write_text(path, text)
+        outputs.write_files(
+            folder, {n: data for n, data in wanted.items() if _lacks(folder / n, data)}
+        )
     except FileNotFoundError:
-        if not path.is_file():
+        if not (folder / MANIFEST_FILE).is_file():
             raise  # otherwise another run finished first, and swept our partial file away
     # No run needs a partial file any more: one that still lives will find its shard finished.
     pattern = f".*{files.PARTIAL_SUFFIX}"

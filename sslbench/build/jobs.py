@@ -1,4 +1,4 @@
-"""The unit of work, one shard. This process, a pool and a cluster all run the same function."""
+"""The unit of work, one shard. This process, workers and a cluster all run the same function."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -77,7 +77,7 @@ def run_job(plan: Plan, job: Job, progress: Progress = int) -> Outcome:
         if shard := stored(job, description):
             return Outcome(shard, made=False)
         raise UserError(
-            f"{path} could not be made: {error}. Finished shards are kept: mend the cause, and "
+            f"{path} could not be made: {error}. Finished shards are kept: remove the cause, and "
             "give the same command again."
         ) from error
     return Outcome(Shard(file=job.file, clips=len(job.indices), checksum=checksum), made=True)

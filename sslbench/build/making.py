@@ -114,10 +114,11 @@ def _lay_out(
     fingerprints, fingerprint = split_fingerprints(plan, splits)
     # Every size from the largest split's upwards gives the same shards.
     largest = max(plan.sizes[split] for split in splits)
-    default = max(1, min(_SHARD_BYTES // clip_bytes(description), _MAX_DEFAULT_SHARD_CLIPS))
-    asked = shard_clips and min(shard_clips, largest)
+    asked = None if shard_clips is None else min(shard_clips, largest)
     step = claims.shard_size(folder, claims.identity(description, fingerprint), asked)
-    step = step or min(default, largest)
+    if step is None:
+        fitting = max(1, _SHARD_BYTES // clip_bytes(description))
+        step = min(fitting, _MAX_DEFAULT_SHARD_CLIPS, largest)
     jobs = [
         Job(folder.absolute(), split, number, range(plan.sizes[split])[start : start + step], value)
         for split, value in fingerprints.items()
@@ -129,8 +130,10 @@ def _lay_out(
 def _check_options(
     workers: int | None, shard_clips: int | None, part: tuple[int, int] | None = None
 ) -> None:
-    counts = {"workers": workers, "shard_clips": shard_clips}
-    problems = [f"{k} is {n}; give 1 or more" for k, n in counts.items() if n is not None and n < 1]
+    problems = []
+    for name, count in [("workers", workers), ("shard_clips", shard_clips)]:
+        if count is not None and count < 1:
+            problems.append(f"{name} is {count}; give 1 or more")
     if part is not None and not 1 <= part[0] <= part[1]:
         problems.append(f"the part is {part[0]}/{part[1]}; parts count from 1, as in 1/4 to 4/4")
     refuse("The dataset cannot be made", problems)
@@ -149,7 +152,8 @@ def build(
     """Store a plan's clips (of `splits` only, if given). The options are `make_dataset`'s."""
     _check_options(workers, shard_clips, part)
     layout = _lay_out(plan, output, plan.sizes if splits is None else splits, shard_clips)
-    folder, (index, parts) = layout.folder, part or (1, 1)
+    folder = layout.folder
+    index, parts = (1, 1) if part is None else part
     # The splits' short last shards go last, where they even out the workers.
     jobs = sorted(layout.jobs, key=lambda job: -len(job.indices))[index - 1 :: parts]
     total = sum(len(job.indices) for job in jobs)

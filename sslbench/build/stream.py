@@ -50,7 +50,7 @@ class Stream(IterableDataset):
             problems.append(f"rank is {rank} of {world_size}; give both, with the rank from 0")
         refuse("The stream cannot start", problems)
         self.plan, self.split, self.seed = plan, split, seed
-        self._resumed = (epoch, start // batch_size, batch_size)
+        self._resumed_epoch, self._start, self._batch_size = epoch, start, batch_size
         self._place = None if rank is None or world_size is None else (rank, world_size)
         self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()  # for persistent workers
         self.set_epoch(epoch)
@@ -66,17 +66,19 @@ class Stream(IterableDataset):
         return {**vars(self), "_place": self._place or _group_place()}
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        launched = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-        rank, ranks = self._place or _group_place() or launched
+        place = self._place or _group_place()
+        if place is None:
+            place = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        rank, ranks = place
         info = get_worker_info()
         worker, workers = (info.id, info.num_workers) if info else (0, 1)
         epoch = int(self._epoch)
-        resumed_epoch, batches, batch_size = self._resumed
+        served = self._start // self._batch_size if epoch == self._resumed_epoch else 0
         # A DataLoader takes a batch from each worker in turn, and always begins with its first.
-        rounds, worker = divmod(worker + (batches if epoch == resumed_epoch else 0), workers)
+        rounds, worker = divmod(worker + served, workers)
         serve = self._fresh if self.plan.endless else self._cycled
-        clips = serve(epoch, worker * ranks + rank, workers * ranks, rounds * batch_size)
-        return ({"audio": clip.audio, **clip.labels} for clip in clips)
+        clips = serve(epoch, worker * ranks + rank, workers * ranks, rounds * self._batch_size)
+        return (clip.signals | clip.labels for clip in clips)
 
     def _fresh(self, epoch: int, lane: int, lanes: int, skip: int) -> Iterator[Clip]:
         origin = seeds.key("stream", self.seed) % _ORIGINS if self.seed else 0

@@ -1,7 +1,8 @@
 """Running shard jobs on this machine's cores.
 
-Each worker has a pipe of its own, so either side sees at once when the other dies. The pools of the
-standard library share one queue, and leave their workers behind when the parent is killed.
+Each worker has a pipe of its own, so either side sees at once when the other dies. The pools of
+loky and of the standard library leave their workers behind when the parent is killed, and loky's,
+which are not forked, each spend most of a second on imports before their first clip.
 """
 
 import multiprocessing

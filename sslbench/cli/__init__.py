@@ -4,44 +4,37 @@ Command modules import the rest of the package inside their functions, so that h
 """
 
 import logging
-from importlib import import_module
 from typing import Any
 
 import click
 
 from sslbench import __version__
+from sslbench.cli import catalogue, datasets, importing, listening, publishing, scores, training
 from sslbench.core.errors import UserError
 
-# Command name: the module of this package that defines it, and the function's name there.
-_COMMANDS = {
-    "make-dataset": ("datasets", "make_dataset"),
-    "import": ("importing", "import_"),
-    "inspect": ("datasets", "inspect"),
-    "verify": ("datasets", "verify"),
-    "export": ("datasets", "export"),
-    "evaluate": ("scores", "evaluate"),
-    "compare": ("scores", "compare"),
-    "report": ("publishing", "report"),
-    "train": ("training", "train"),
-    "reproduce": ("papers", "reproduce"),
-    "submit": ("publishing", "submit"),
-    "leaderboard": ("publishing", "leaderboard"),
-    "locate": ("listening", "locate"),
-    "live": ("listening", "live"),
-    "list": ("catalogue", "list_"),
-    "new": ("catalogue", "new"),
-}
+_COMMANDS = [
+    datasets.make_dataset,
+    importing.import_,
+    datasets.inspect,
+    datasets.verify,
+    datasets.export,
+    scores.evaluate,
+    scores.compare,
+    publishing.report,
+    training.train,
+    training.reproduce,
+    publishing.submit,
+    publishing.leaderboard,
+    listening.locate,
+    listening.live,
+    catalogue.list_,
+    catalogue.new,
+]
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        module, function = _COMMANDS[cmd_name]
-        return getattr(import_module(f"sslbench.cli.{module}"), function)
+        return list(self.commands)  # in the order of a study, not of the alphabet
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -57,7 +50,9 @@ class _Notes(logging.Handler):
         click.echo(record.getMessage(), err=True)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands, commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, prog_name="sslbench")
 def main() -> None:
     """Make sound-localisation datasets, score models on them and publish the scores."""

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from sslbench.core.errors import UserError
+from sslbench.core import outputs
 
 
 @click.command("list")
@@ -44,10 +44,10 @@ def _baselines() -> list[tuple[str, str]]:
 def _materials() -> list[tuple[str, str]]:
     from sslbench.acoustics.rooms.shoebox import material_absorptions
 
-    rows = [
-        (n, " ".join(f"{a:.2f}" for a in by_band)) for n, by_band in material_absorptions().items()
-    ]
-    return [("(absorption at, in Hz)", " 125  250  500   1k   2k   4k   8k"), *rows]
+    rows = [("(absorption at, in Hz)", " 125  250  500   1k   2k   4k   8k")]
+    for name, by_band in material_absorptions().items():
+        rows.append((name, " ".join(f"{absorption:.2f}" for absorption in by_band)))
+    return rows
 
 
 @click.command()
@@ -60,9 +60,7 @@ def new(what: str, file: Path) -> None:
     else:  # without a name of its own, a recipe is called after its file
         text = (files("sslbench.recipes") / "front10.toml").read_text(encoding="utf-8")
         text = text.replace('name = "front10"\n', "")
-    if file.exists():
-        raise UserError(f"{file} is already there and was left as it is. Choose another name.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(text, encoding="utf-8")
+    outputs.check_file(file)
+    outputs.write_files(file.parent, {file.name: text})
     step = "evaluate" if what == "model" else "make-dataset"
     click.echo(f"Wrote {file}. Edit it, then run: sslbench {step} {shlex.quote(str(file))}")

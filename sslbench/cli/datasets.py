@@ -1,15 +1,19 @@
 """The commands that make, check and export datasets."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from sslbench.cli import options
+from sslbench.cli.options import COUNT, PATH
 
 if TYPE_CHECKING:
     from sslbench.dataset.manifest import Manifest
 
-_PATH = click.Path(path_type=Path)
+_folder = click.argument("folder", type=PATH, metavar="DIR")
 
 
 def _part(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int, int] | None:
@@ -23,37 +27,35 @@ def _part(_: click.Context, __: click.Parameter, text: str | None) -> tuple[int,
 
 def counts(manifest: "Manifest") -> str:
     """The clips and shards of a dataset, in a phrase."""
-    splits = manifest.splits
-    each = ", ".join(f"{name} {split.clips:,}" for name, split in splits.items())
-    shards = sum(len(split.shards) for split in splits.values())
-    total = sum(split.clips for split in splits.values())
-    return f"{total:,} clips ({each}) in {shards:,} shard{'s' * (shards > 1)}"
+    sizes = {name: split.clips for name, split in manifest.splits.items()}
+    shards = sum(len(split.shards) for split in manifest.splits.values())
+    noun = "shard" if shards == 1 else "shards"
+    return f"{sum(sizes.values()):,} clips ({_each(sizes)}) in {shards:,} {noun}"
+
+
+def _each(sizes: Mapping[str, int]) -> str:
+    return ", ".join(f"{split} {clips:,}" for split, clips in sizes.items())
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{max(1, seconds):.0f} s"
+    if seconds < 7200:
+        return f"{seconds / 60:.0f} min"
+    return f"{seconds / 3600:,.0f} h"
 
 
 @click.command()
 @click.argument("recipe", required=False)
-@click.option("-o", "--output", type=_PATH, metavar="DIR", help="The folder.  [default: data/NAME]")
-@click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a key of the recipe."
-)
-@click.option(
-    "--workers", type=click.IntRange(1), metavar="N", help="Processes.  [default: one a core]"
-)
-@click.option(
-    "--shard-clips", type=click.IntRange(1), metavar="N", help="Clips a shard.  [default: 32 MB]"
-)
+@options.output(help="The folder.  [default: data/NAME]")
+@options.overrides
+@options.workers
+@click.option("--shard-clips", type=COUNT, metavar="N", help="Clips a shard.  [default: 32 MB]")
 @click.option("--dry-run", is_flag=True, help="Print clips, size and time, and write nothing.")
 @click.option("--part", callback=_part, metavar="I/N", help="Make share I of N (I from 1 to N).")
 @click.option("--scheduler", metavar="ADDRESS", help="Render on this Dask scheduler's workers.")
 def make_dataset(
-    recipe: str | None,
-    output: Path | None,
-    overrides: tuple[str, ...],
-    workers: int | None,
-    shard_clips: int | None,
-    dry_run: bool,
-    part: tuple[int, int] | None,
-    scheduler: str | None,
+    dry_run: bool, part: tuple[int, int] | None, scheduler: str | None, **arguments: Any
 ) -> None:
     """Make a dataset from a recipe.
 
@@ -65,51 +67,36 @@ def make_dataset(
     from sslbench.dataset.reader import read_manifest
 
     if dry_run:
-        _dry_run(recipe, output, overrides, workers, shard_clips)
+        _dry_run(**arguments)
         return
-    folder = making.make_dataset(
-        recipe,
-        output,
-        overrides=overrides,
-        workers=workers,
-        shard_clips=shard_clips,
-        part=part,
-        scheduler=scheduler,
-    )
+    folder = making.make_dataset(part=part, scheduler=scheduler, **arguments)
     if (folder / MANIFEST_FILE).exists():
         click.echo(f"{folder}: {counts(read_manifest(folder))}")
 
 
-def _dry_run(
-    recipe: str | None,
-    output: Path | None,
-    overrides: tuple[str, ...],
-    workers: int | None,
-    shard_clips: int | None,
-) -> None:
-    from sslbench.build.making import estimate, plan_of
+def _dry_run(recipe: str | None, overrides: tuple[str, ...], **arguments: Any) -> None:
+    from sslbench.build.making import estimate
+    from sslbench.build.planning import plan_of
     from sslbench.dataset.space import size_text
 
     plan = plan_of(recipe, overrides)
-    layout, workers, seconds = estimate(plan, output, workers=workers, shard_clips=shard_clips)
+    layout, workers, seconds = estimate(plan, **arguments)
     about = plan.description
-    each = ", ".join(f"{split} {clips:,}" for split, clips in plan.sizes.items())
-    unit, length = ("s", 1) if seconds < 120 else ("min", 60) if seconds < 7200 else ("h", 3600)
     click.echo(
         f"Recipe  {about.name} (fingerprint {layout.fingerprint[:12]})\n"
-        f"Clips   {sum(plan.sizes.values()):,} ({each})\n"
+        f"Clips   {sum(plan.sizes.values()):,} ({_each(plan.sizes)})\n"
         f"Audio   {about.channels} channels, {about.samples / about.sample_rate:g} s "
         f"at {about.sample_rate:,} Hz\n"
         f"Size    {size_text(layout.size_bytes)} in {len(layout.jobs):,} shard(s), "
         f"in {layout.folder}\n"
-        f"Time    about {max(1, seconds / length):,.0f} {unit} with {workers} worker(s)"
+        f"Time    about {_duration(seconds)} with {workers} worker(s)"
     )
 
 
 @click.command()
-@click.argument("folder", type=_PATH, metavar="DIR")
-@click.option("--html", type=_PATH, metavar="FILE", help="Also write a page with plots and clips.")
-@click.option("--replace", is_flag=True, help="Write over a FILE that is there already.")
+@_folder
+@click.option("--html", type=PATH, metavar="FILE", help="Also write a page with plots and clips.")
+@options.replace(help="Write over a FILE that is there already.")
 def inspect(folder: Path, html: Path | None, replace: bool) -> None:
     """Show a dataset's counts, balance and leakage.
 
@@ -124,7 +111,7 @@ def inspect(folder: Path, html: Path | None, replace: bool) -> None:
 
 
 @click.command()
-@click.argument("folder", type=_PATH, metavar="DIR")
+@_folder
 def verify(folder: Path) -> None:
     """Name each missing or damaged shard of a dataset."""
     from sslbench.dataset.verify import verify
@@ -133,8 +120,8 @@ def verify(folder: Path) -> None:
 
 
 @click.command()
-@click.argument("folder", type=_PATH, metavar="DIR")
-@click.option("-o", "--output", type=_PATH, required=True, metavar="DIR", help="A new folder.")
+@_folder
+@options.output(required=True, help="A new folder.")
 @click.option("--split", metavar="NAME", help="Export only this split.  [default: all]")
 def export(folder: Path, output: Path, split: str | None) -> None:
     """Write a dataset as WAV files and a sheet of labels."""

@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
+from sslbench.cli import options
 from sslbench.cli.datasets import counts
-
-_PATH = click.Path(path_type=Path)
+from sslbench.cli.options import PATH
 
 
 @click.command("import")
-@click.argument("folder", type=_PATH)
-@click.option("-o", "--output", type=_PATH, required=True, metavar="DIR", help="The new dataset.")
-@click.option("--labels", type=_PATH, metavar="SHEET", help="A CSV with file and azimuth_deg.")
+@click.argument("folder", type=PATH)
+@options.output(required=True, help="The new dataset.")
+@click.option("--labels", type=PATH, metavar="SHEET", help="A CSV with file and azimuth_deg.")
 @click.option("--pattern", help="Labels in the paths: '{kind}/{azimuth}deg/{group}.wav'.")
 @click.option(
     "--azimuth-positive",
@@ -27,20 +27,9 @@ _PATH = click.Path(path_type=Path)
     metavar="DEG",
     help="Your label for straight ahead.  [default: 0]",
 )
-@click.option("--channels", type=int, nargs=2, metavar="LEFT RIGHT", help="Counted from 0.")
+@options.receiver
 @click.option("--swap-channels", is_flag=True, help="The first channel is the right ear.")
-@click.option(
-    "--invert-channel", type=int, metavar="N", help="Turn back a channel of reversed polarity."
-)
 @click.option("--keep-labels", is_flag=True, help="Keep labels that the audio opposes.")
-@click.option("--head", metavar="NAME", help="kemar, sphere, or a SOFA file of your head.")
-@click.option(
-    "--mic-spacing",
-    "mic_spacing_m",
-    type=float,
-    metavar="METRES",
-    help="Two open microphones, this far apart.",
-)
 @click.option("--clip-s", type=float, metavar="SECONDS", help="A clip's length.  [default: 1]")
 @click.option(
     "--cut",
@@ -54,12 +43,8 @@ _PATH = click.Path(path_type=Path)
 @click.option("--test-only", is_flag=True, help="Put everything in the test split.")
 @click.option("--skip-unusable", is_flag=True, help="Name faulty files and go on without them.")
 @click.option("--seed", type=int, metavar="N", help="Decides each group's split.  [default: 1]")
-@click.option(
-    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Change a key of the recipe."
-)
-@click.option(
-    "--workers", type=click.IntRange(1), metavar="N", help="Processes.  [default: one a core]"
-)
+@options.overrides
+@options.workers
 def import_(folder: Path, output: Path, **settings: Any) -> None:
     """Make a dataset from recordings at known angles.
 

@@ -1,45 +1,26 @@
 """``locate`` and ``live``."""
 
-from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import click
 
-_PATH = click.Path(path_type=Path)
+from sslbench.cli import options
+from sslbench.cli.options import PATH
+
 _WAIT_S = 20.0  # for a file's page: time enough to open it, and a script goes on by itself
-_SHARED = [
+_shared = options.together(
     click.option("--model", metavar="MODEL", help="[default: binaural-net; srp-phat if open]"),
     click.option("--front", is_flag=True, help="Every source is in the frontal half."),
-    click.option("--channels", type=int, nargs=2, metavar="LEFT RIGHT", help="Counted from 0."),
-    click.option(
-        "--invert-channel", type=int, metavar="N", help="Turn back a channel of reversed polarity."
-    ),
-    click.option("--head", metavar="NAME", help="kemar, sphere, or a SOFA file of your head."),
-    click.option(
-        "--mic-spacing",
-        "mic_spacing_m",
-        type=float,
-        metavar="METRES",
-        help="Two open microphones, this far apart.",
-    ),
-    click.option("--json", "as_json", is_flag=True, help="Print a JSON object for each hop."),
+    options.receiver,
+    options.as_json(help="Print a JSON object for each hop."),
     click.option("--csv", "as_csv", is_flag=True, help="Print a CSV row for each hop."),
-    click.option("-o", "--output", type=_PATH, metavar="FILE", help="A new .csv or .jsonl file."),
+    options.output(metavar="FILE", help="A new .csv or .jsonl file."),
     click.option("--hop-s", type=float, help="The time between answers.  [default: 0.1]"),
     click.option("--window-s", type=float, help="How much the model hears at once."),
     click.option("--no-gate", is_flag=True, help="Answer in room tone and hiss too."),
-    click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="For the model."),
-    click.option(
-        "--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps."
-    ),
-]
-
-
-def _shared(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_SHARED):
-        command = option(command)
-    return command
+    options.for_model,
+    options.device(default="cpu"),
+)
 
 
 def _arguments(as_json: bool, as_csv: bool, no_gate: bool, **given: Any) -> dict[str, Any]:
@@ -55,9 +36,9 @@ def _arguments(as_json: bool, as_csv: bool, no_gate: bool, **given: Any) -> dict
 
 
 @click.command()
-@click.argument("file", type=_PATH)
+@click.argument("file", type=PATH)
 @_shared
-@click.option("--plot", type=_PATH, metavar="FILE", help="Draw a new .png, .svg or .pdf file.")
+@click.option("--plot", type=PATH, metavar="FILE", help="Draw a new .png, .svg or .pdf file.")
 def locate(**given: Any) -> None:
     """Find the direction of each sound in a recording.
 
@@ -106,7 +87,7 @@ def live(list_cards: bool, no_display: bool, port: int, **given: Any) -> None:
         click.echo(inputs.list_cards())
         return
     arguments = _arguments(**given)
-    rows: list[tuple[str, ...]] = [events.HEADERS]
+    rows: list[tuple[str, ...]] = [events.HEADERS]  # printed with the first sound
 
     def show(event: events.Event) -> None:
         rows.append(event.cells())

@@ -5,17 +5,19 @@ from typing import Any
 
 import click
 
-_PATH = click.Path(path_type=Path)
-_folder = click.argument("folder", type=_PATH, default="leaderboard")
+from sslbench.cli import options
+from sslbench.cli.options import COUNT, PATH
+
+_folder = click.argument("folder", type=PATH, default="leaderboard")
 
 
 @click.command()
-@click.argument("result", type=_PATH)
-@click.option("-o", "--output", type=_PATH, metavar="DIR", help="[default: RESULT/report]")
+@click.argument("result", type=PATH)
+@options.output(help="[default: RESULT/report]")
 @click.option("--model", metavar="MODEL", help="Run it again, for error against clip length.")
-@click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset, if it has moved or is gone.")
-@click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
-@click.option("--replace", is_flag=True, help="Replace another or a fuller report.")
+@options.data(help="The dataset, if it has moved or is gone.")
+@options.device(default="cpu")
+@options.replace(help="Replace another or a fuller report.")
 def report(**arguments: Any) -> None:
     """Write a page and vector figures about one result.
 
@@ -27,15 +29,15 @@ def report(**arguments: Any) -> None:
 
 
 @click.command()
-@click.argument("results", metavar="RESULT...", nargs=-1, required=True)
-@click.option("--to", type=_PATH, default="leaderboard", show_default=True, metavar="DIR")
+@options.results
+@click.option("--to", type=PATH, default="leaderboard", show_default=True, metavar="DIR")
 @click.option("--name", help="The entry's name.  [default: the model's]")
 @click.option("--authors", help="[default: git's user.name]")
 @click.option("--link", metavar="URL", help="To the paper or the code.")
 @click.option("--training-data", default="Not stated", help="All that the model learnt from.")
 @click.option("--hardware", help="What the model was timed on, such as 'Apple M2, one core'.")
 @click.option("--track", help="On a private board, a name for new data.  [default: the dataset's]")
-@click.option("--replace", is_flag=True, help="Replace your earlier result on the same track.")
+@options.replace(help="Replace your earlier result on the same track.")
 @click.option("--previous-authors", help="The entry's authors now, to correct them to --authors.")
 def submit(**arguments: Any) -> None:
     """Check results and add them to a leaderboard.
@@ -56,7 +58,7 @@ def leaderboard() -> None:
 
 @leaderboard.command()
 @_folder
-@click.option("--base", type=_PATH, metavar="DIR", help="The board before a submission.")
+@click.option("--base", type=PATH, metavar="DIR", help="The board before a submission.")
 def check(folder: Path, base: Path | None) -> None:
     """Score every entry again from its predictions.
 
@@ -74,7 +76,7 @@ def check(folder: Path, base: Path | None) -> None:
 
 @leaderboard.command()
 @_folder
-@click.option("-o", "--output", type=_PATH, default="site", show_default=True, metavar="DIR")
+@options.output(default="site", show_default=True)
 def build(folder: Path, output: Path) -> None:
     """Check the board, write its site and print the headline table."""
     from sslbench.leaderboard import site
@@ -85,11 +87,11 @@ def build(folder: Path, output: Path) -> None:
 
 
 @leaderboard.command()
-@click.argument("result", type=_PATH)
+@click.argument("result", type=PATH)
 @click.argument("model")
-@click.option("--data", metavar="DIR_OR_RECIPE", help="The dataset of a private track.")
+@options.data(help="The dataset of a private track.")
 @click.option("--option", "options", multiple=True, metavar="KEY=VALUE", help="Over the entry's.")
-@click.option("--device", default="cpu", show_default=True, help="auto, cpu, cuda, cuda:N or mps.")
+@options.device(default="cpu")
 def reproduce(**arguments: Any) -> None:
     """For maintainers: rerun a model, and mark its result.
 
@@ -107,7 +109,7 @@ def reproduce(**arguments: Any) -> None:
 @leaderboard.command()
 @click.argument("data", metavar="DIR_OR_RECIPE")
 @_folder
-@click.option("--version", type=click.IntRange(min=1), default=1, show_default=True)
+@click.option("--version", type=COUNT, default=1, show_default=True)
 def freeze(**arguments: Any) -> None:
     """For maintainers: make a test split a track.
 

@@ -5,7 +5,7 @@ from difflib import get_close_matches
 
 
 class UserError(Exception):
-    """Bad input. The message says where, what was found, what was expected and how to mend it."""
+    """Bad input. The message says where, what was found, what was expected and what to do."""
 
 
 def refuse(heading: str, problems: Sequence[str]) -> None:

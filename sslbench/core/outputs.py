@@ -95,7 +95,9 @@ def check_file(path: Path, *, replace: bool | None = None) -> None:
         raise UserError(f"{path} is a folder; expected the name of a file.")
     if not replace and (path.exists() or path.is_symlink()):
         otherwise = "" if replace is None else ", or add --replace"
-        raise UserError(f"{path} exists, and was left as it is. Choose another name{otherwise}.")
+        raise UserError(
+            f"{path} exists, and what is already there is kept. Choose another name{otherwise}."
+        )
     check_writable(path.parent)
 
 

@@ -1,7 +1,6 @@
 """A dataset as WAV files and a sheet of labels, for tools that do not read HDF5."""
 
 import io
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +9,14 @@ import soundfile
 from tqdm import tqdm
 
 from sslbench.core import files, outputs, tables
+from sslbench.core.positions import Positions
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes
 from sslbench.dataset.space import check_space
 
 _UNFINISHED = ".sslbench-export.json"  # says what is being exported, until all of it is there
-_FIRST = ("azimuth_deg", "kind", "group", "clip_id")
 # In the sheet these would mean the exported file, where a label means the one it was cut from.
 _RESERVED = ("file", "split", "start_s", "end_s")
-_FRAME_HEADERS = ("file", "frame", "source", "azimuth_deg", "active")
 
 
 def export(folder: str | Path, output: str | Path, *, split: str | None = None) -> Path:
@@ -44,12 +42,9 @@ def export(folder: str | Path, output: str | Path, *, split: str | None = None) 
                 audio = stored.read([index])[0]
                 _write_clip(output / _file(stored, index), audio, manifest.sample_rate)
                 bar.update()
-    if "frame_azimuth_deg" in splits[0].labels:
-        frames = (row for stored in splits for row in _frame_rows(stored))
-        _write_sheet(output / "frames.csv", _FRAME_HEADERS, frames)
-    columns = [_columns(stored) for stored in splits]
-    rows = (row for each in columns for row in zip(*each.values(), strict=True))
-    _write_sheet(output / "labels.csv", list(columns[0]), rows)
+    if Positions.of(splits[0].labels).by_frame:
+        _write_sheet(output / "frames.csv", [_frame_columns(stored) for stored in splits])
+    _write_sheet(output / "labels.csv", [_clip_columns(stored) for stored in splits])
     record.unlink()  # the files are now the user's to edit, and no export writes over them
     return output / "labels.csv"
 
@@ -68,18 +63,20 @@ def _file(stored: StoredSplit, index: int) -> str:
     return f"{stored.split}/{stored.split}-{index:06d}.wav"  # a clip_id is not trusted as a path
 
 
-def _write_sheet(path: Path, headers: Any, rows: Iterator[Any]) -> None:
-    files.write_text(path, tables.render(headers, rows, "csv") + "\n")
+def _write_sheet(path: Path, splits: list[dict[str, list[Any]]]) -> None:
+    rows = (row for columns in splits for row in zip(*columns.values(), strict=True))
+    files.write_text(path, tables.render(list(splits[0]), rows, "csv") + "\n")
 
 
-def _columns(stored: StoredSplit) -> dict[str, list[Any]]:
+def _clip_columns(stored: StoredSplit) -> dict[str, list[Any]]:
     """One column for each label, and three for a position or a size."""
+    azimuths = Positions(Positions.of_clips(stored.labels).azimuth_deg).columns()
+    first = [*azimuths, "kind", "group", "clip_id"]
     columns = {"file": [_file(stored, index) for index in range(len(stored))]}
-    for name in _FIRST:
-        columns[name] = stored.labels[name].tolist()
+    columns |= {name: stored.labels[name].tolist() for name in first}
     columns["split"] = [stored.split] * len(stored)
     for name, column in stored.labels.items():
-        if column.ndim == 1 and name not in _FIRST:
+        if column.ndim == 1 and name not in first:
             columns[f"original_{name}" if name in _RESERVED else name] = column.tolist()
         elif column.ndim == 2:
             for axis, values in zip("xyz", column.T, strict=False):
@@ -87,8 +84,13 @@ def _columns(stored: StoredSplit) -> dict[str, list[Any]]:
     return columns
 
 
-def _frame_rows(stored: StoredSplit) -> Iterator[tuple[Any, ...]]:
-    azimuth, active = stored.labels["frame_azimuth_deg"], stored.labels["frame_active"]
-    for clip, frame, source in np.argwhere(~np.isnan(azimuth)).tolist():
-        at = clip, frame, source
-        yield _file(stored, clip), frame, source, azimuth.item(at), int(active[at])
+def _frame_columns(stored: StoredSplit) -> dict[str, list[Any]]:
+    """One row for each source that is present in each frame."""
+    positions = Positions.of(stored.labels)
+    present = np.nonzero(~np.isnan(positions.azimuth_deg))
+    clips, frames, sources = (axis.tolist() for axis in present)
+    columns = {"file": [_file(stored, clip) for clip in clips], "frame": frames, "source": sources}
+    for name, column in positions.columns().items():
+        values = column[present].astype(int) if column.dtype == bool else column[present]
+        columns[name.removeprefix("frame_")] = values.tolist()
+    return columns

@@ -19,6 +19,11 @@ class Clip(NamedTuple):
     audio: np.ndarray
     labels: dict[str, Any]
 
+    @property
+    def signals(self) -> dict[str, np.ndarray]:
+        """The clip's float32 arrays by name, as `shards.signal_shapes` lists them."""
+        return {"audio": self.audio}
+
 
 class Plan(Protocol):
     """Every clip of a recipe, decided but not rendered. It is pickled and sent to workers."""

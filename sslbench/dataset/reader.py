@@ -23,12 +23,13 @@ from sslbench.dataset.shards import (
     Contents,
     Damaged,
     checksum,
-    clip_bytes,
     read_shard,
     shard_name,
+    signal_bytes,
+    signal_shapes,
 )
 
-MEND = "run the command that made it again, which remakes only these files, or copy them again"
+REPAIR = "run the command that made it again, which remakes only these files, or copy them again"
 _CLOCK_STEP_NS = 2 * 10**9  # of the coarsest file systems' times
 
 Stamp = tuple[int, int, int]  # a file's size and times, which change when it is written to
@@ -140,7 +141,7 @@ class StoredSplit:
             raise UserError(f"{folder} has no split {split!r}. It has: {present}.")
         shards = self.manifest.splits[split].shards
         self._paths = [str(self.folder / shard.file) for shard in shards]
-        self._audio_at: dict[int, tuple[int, Stamp]] = {}  # each shard's offset, and as of when
+        self._opened: dict[int, tuple[dict[str, int], Stamp]] = {}  # a shard's offsets, as of when
         found: list[Contents] = []
         problems = []
         bar = tqdm(shards, f"Checking {split}", unit="shard", delay=1, leave=False, disable=None)
@@ -151,14 +152,14 @@ class StoredSplit:
                     raise Damaged("has other labels than the shards before it")
             except Damaged as error:
                 problems.append(f"{shard.file} {error}")
-        refuse(f"{folder} cannot be read; {MEND}", problems)
+        refuse(f"{folder} cannot be read; {REPAIR}", problems)
         self.labels = {name: _join([c.labels[name] for c in found]) for name in found[0].labels}
-        self._shape = (self.manifest.channels, self.manifest.samples)
-        self._size = clip_bytes(self.manifest)
+        self._shapes = signal_shapes(self.manifest)
+        self._bytes = {name: signal_bytes(shape) for name, shape in self._shapes.items()}
         self._starts = list(accumulate((shard.clips for shard in shards), initial=0))
 
     def _open(self, shard: int) -> Contents:
-        """Check a shard, and note where its audio lies. Raises Damaged."""
+        """Check a shard, and note where its signals lie. Raises Damaged."""
         path, now_ns = Path(self._paths[shard]), time.time_ns()
         if not path.is_file():
             raise Damaged("is missing")
@@ -168,7 +169,7 @@ class StoredSplit:
         # A file that is newer than this could be written to again and keep its stamp.
         if check and now_ns - status.st_ctime_ns > _CLOCK_STEP_NS:
             _intact[path] = _stamp(status)
-        self._audio_at[shard] = contents.audio_offset, _stamp(status)
+        self._opened[shard] = contents.offsets, _stamp(status)
         return contents
 
     def __len__(self) -> int:
@@ -177,9 +178,10 @@ class StoredSplit:
     def __getitem__(self, index: int) -> dict[str, Any]:
         """One clip: ``audio``, float32 (channel, sample), and each of its labels."""
         index = range(self._starts[-1])[index]
-        audio = np.empty(self._shape, AUDIO_DTYPE)
-        self._fill(audio, bisect_right(self._starts, index) - 1, [(index, 0)])
-        item = {"audio": audio}
+        shard, item = bisect_right(self._starts, index) - 1, {}
+        for name, shape in self._shapes.items():
+            item[name] = np.empty(shape, AUDIO_DTYPE)
+            self._fill(item[name], name, shard, [(index, 0)])
         for name, column in self.labels.items():
             item[name] = column.item(index) if column.ndim == 1 else column[index].copy()
         return item
@@ -187,40 +189,44 @@ class StoredSplit:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         return (self[index] for index in range(len(self)))
 
-    def read(self, indices: ArrayLike) -> np.ndarray:
-        """The audio of the clips at `indices`, in that order: float32 (clip, channel, sample)."""
+    def read(self, indices: ArrayLike, signal: str = "audio") -> np.ndarray:
+        """A signal of the clips at `indices`, in that order: float32 (clip, channel, sample)."""
         wanted = np.asarray(indices).reshape(-1)
         places = sorted(zip(wanted.tolist(), range(len(wanted)), strict=True))
-        if places and not (
-            wanted.dtype.kind in "iu" and places[0][0] >= 0 and places[-1][0] < len(self)
-        ):
+        whole = wanted.dtype.kind in "iu"
+        if places and not (whole and places[0][0] >= 0 and places[-1][0] < len(self)):
             raise IndexError(f"indices must be whole numbers from 0 to {len(self) - 1}")
-        audio, done = np.empty((len(places), *self._shape), AUDIO_DTYPE), 0
+        out, done = np.empty((len(places), *self._shapes[signal]), AUDIO_DTYPE), 0
         while done < len(places):
             shard = bisect_right(self._starts, places[done][0]) - 1
             stop = bisect_left(places, (self._starts[shard + 1], 0), done)
-            self._fill(audio, shard, places[done:stop])
+            self._fill(out, signal, shard, places[done:stop])
             done = stop
-        return audio
+        return out
 
-    def _fill(self, audio: np.ndarray, shard: int, places: list[tuple[int, int]]) -> None:
-        """Read clips of one shard; each place is a clip's index and its row in `audio`."""
-        path, size, target = self._paths[shard], self._size, audio.data.cast("B")
+    def _fill(
+        self, out: np.ndarray, signal: str, shard: int, places: list[tuple[int, int]]
+    ) -> None:
+        """Read clips of one shard; each place is a clip's index and its row in `out`."""
+        path, size, target = self._paths[shard], self._bytes[signal], out.data.cast("B")
         try:
             with io.FileIO(path) as file:
-                if _stamp(os.fstat(file.fileno())) != self._audio_at[shard][1]:
+                if _stamp(os.fstat(file.fileno())) != self._opened[shard][1]:
                     self._open(shard)
-                origin = self._audio_at[shard][0] - self._starts[shard] * size
+                origin = self._opened[shard][0][signal] - self._starts[shard] * size
                 for index, row in places:
                     file.seek(origin + index * size)
                     at, end = row * size, (row + 1) * size
                     while at < end:
-                        if not (count := file.readinto(target[at:end])):
+                        count = file.readinto(target[at:end])
+                        if not count:
                             raise Damaged("is cut short")
                         at += count
         except (Damaged, FileNotFoundError) as error:
             reason = error if isinstance(error, Damaged) else "is missing"
-            raise UserError(f"{path} changed after it was opened, and {reason}; {MEND}.") from error
+            raise UserError(
+                f"{path} changed after it was opened, and {reason}; {REPAIR}."
+            ) from error
 
     def responses(self) -> np.ndarray:
         """The receiver's free-field responses at −179°, −178°, … 180°: (360, channel, tap)."""
@@ -229,7 +235,7 @@ class StoredSplit:
             return stored_responses(self.folder, manifest.channels, manifest.receiver_checksum)
         except Damaged as error:
             raise UserError(
-                f"{self.folder} cannot be read; {MEND}:\n  - {RECEIVER_FILE} {error}"
+                f"{self.folder} cannot be read; {REPAIR}:\n  - {RECEIVER_FILE} {error}"
             ) from error
 
 

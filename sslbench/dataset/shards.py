@@ -1,7 +1,8 @@
 """The HDF5 layout of one shard. No other module knows it.
 
-A shard is flat: contiguous, uncompressed arrays with one row a clip, and a few attributes. So the
-audio lies at one offset in the file, and is written and read without going through HDF5.
+A shard is flat: contiguous, uncompressed arrays with one row a clip, and a few attributes. The
+large arrays, such as the audio, are signals: each lies at one offset in the file, and is written
+and read without going through HDF5. All other arrays are labels, and are read whole.
 """
 
 import io
@@ -17,6 +18,7 @@ import xxhash
 from h5py import h5d, h5l, h5o, h5p, h5s, h5t
 
 from sslbench.dataset.manifest import Description
+from sslbench.dataset.plan import Clip
 
 AUDIO_DTYPE = np.dtype("<f4")
 TEXT_LABELS = ("clip_id", "kind", "group")
@@ -29,13 +31,13 @@ class Damaged(Exception):
 
 
 class Contents(NamedTuple):
-    """All of a shard but its audio."""
+    """All of a shard but its signals."""
 
     clips: int
     first_clip: int  # its index in the split
     fingerprint: str  # of the split
     checksum: str  # as the writer recorded it
-    audio_offset: int  # bytes
+    offsets: dict[str, int]  # where each signal begins in the file, in bytes
     labels: dict[str, np.ndarray]  # text is still UTF-8 bytes
 
 
@@ -44,9 +46,19 @@ def shard_name(split: str, number: int) -> str:
     return f"{split}/{number:05d}.h5"
 
 
+def signal_shapes(description: Description) -> dict[str, tuple[int, ...]]:
+    """The shape of each signal in one clip, in the order of the checksum."""
+    return {"audio": (description.channels, description.samples)}
+
+
+def signal_bytes(shape: Sequence[int]) -> int:
+    """The size of a signal of this shape."""
+    return math.prod(shape) * AUDIO_DTYPE.itemsize
+
+
 def clip_bytes(description: Description) -> int:
-    """The size of one clip's audio."""
-    return description.channels * description.samples * AUDIO_DTYPE.itemsize
+    """The size of one clip's signals."""
+    return sum(map(signal_bytes, signal_shapes(description).values()))
 
 
 def checksum(arrays: Mapping[str, np.ndarray], digest: xxhash.xxh3_128 | None = None) -> str:
@@ -56,6 +68,14 @@ def checksum(arrays: Mapping[str, np.ndarray], digest: xxhash.xxh3_128 | None = 
         digest.update(f"\0{name}\0{array.dtype.str}\0{array.shape}\0".encode())
         digest.update(array.tobytes())
     return digest.hexdigest()
+
+
+def _shard_checksum(signals: Iterable[xxhash.xxh3_128], labels: Mapping[str, np.ndarray]) -> str:
+    """Hash the audio, the hash of each further signal, and the labels."""
+    audio, *others = signals
+    for other in others:
+        audio.update(other.digest())
+    return checksum(labels, audio)
 
 
 class _Output(io.FileIO):
@@ -81,39 +101,33 @@ class _Output(io.FileIO):
 
 
 def write_shard(
-    path: Path,
-    clips: Iterable[tuple[np.ndarray, Mapping[str, Any]]],
-    description: Description,
-    indices: range,
-    fingerprint: str,
+    path: Path, clips: Iterable[Clip], description: Description, indices: range, fingerprint: str
 ) -> str:
-    """Write (audio, labels) for each of `indices`, one clip at a time, and return the checksum."""
-    shape = (description.channels, description.samples)
-    digest = xxhash.xxh3_128()
+    """Write the clips that have these `indices`, one at a time, and return the checksum."""
+    shapes = signal_shapes(description)
+    digests = {name: xxhash.xxh3_128() for name in shapes}
     rows: list[Mapping[str, Any]] = []
     with _Output(path, "w+") as output:
         with h5py.File(output, "w") as file:
-            layout = h5p.create(h5p.DATASET_CREATE)
-            layout.set_alloc_time(h5d.ALLOC_TIME_EARLY)
-            layout.set_fill_time(h5d.FILL_TIME_NEVER)
-            layout.set_obj_track_times(False)
-            space = h5s.create_simple((len(indices), *shape))
-            output.seek(h5d.create(file.id, b"audio", h5t.IEEE_F32LE, space, layout).get_offset())
-            for _, (audio, labels) in zip(indices, clips, strict=True):
-                audio = np.ascontiguousarray(audio, dtype=AUDIO_DTYPE)
-                if audio.shape != shape or not np.isfinite(audio).all():
-                    raise ValueError(f"{labels['clip_id']} is not finite audio shaped {shape}")
-                if rows and labels.keys() != rows[0].keys():
-                    raise ValueError(f"{labels['clip_id']} has other labels than the clips before")
-                output.write(audio)
+            ends = {name: _reserve(file, name, (len(indices), *shapes[name])) for name in shapes}
+            for _, clip in zip(indices, clips, strict=True):
+                clip_id = clip.labels["clip_id"]
+                if rows and clip.labels.keys() != rows[0].keys():
+                    raise ValueError(f"{clip_id} has other labels than the clips before")
+                rows.append(clip.labels)
+                for name, shape in shapes.items():
+                    signal = np.ascontiguousarray(clip.signals[name], dtype=AUDIO_DTYPE)
+                    if signal.shape != shape or not np.isfinite(signal).all():
+                        raise ValueError(f"{clip_id} is not finite {name} shaped {shape}")
+                    output.seek(ends[name])
+                    ends[name] += output.write(signal)
+                    digests[name].update(signal.data)
                 if output.failure:
                     raise output.failure
-                digest.update(audio.data)
-                rows.append(labels)
             columns = {name: _column([row[name] for row in rows]) for name in rows[0]}
             for name, column in columns.items():
                 file.create_dataset(name, data=column)
-            total = checksum(columns, digest)
+            total = _shard_checksum(digests.values(), columns)
             file.attrs.update(
                 sample_rate=description.sample_rate,
                 first_clip=indices.start,
@@ -123,6 +137,16 @@ def write_shard(
         if output.failure:
             raise output.failure
     return total
+
+
+def _reserve(file: h5py.File, name: str, shape: tuple[int, ...]) -> int:
+    """Make room for a signal without filling it, and return its offset."""
+    layout = h5p.create(h5p.DATASET_CREATE)
+    layout.set_alloc_time(h5d.ALLOC_TIME_EARLY)
+    layout.set_fill_time(h5d.FILL_TIME_NEVER)
+    layout.set_obj_track_times(False)
+    space = h5s.create_simple(shape)
+    return h5d.create(file.id, name.encode(), h5t.IEEE_F32LE, space, layout).get_offset()
 
 
 def _column(values: Sequence[Any]) -> np.ndarray:
@@ -136,7 +160,7 @@ def _column(values: Sequence[Any]) -> np.ndarray:
 def read_shard(path: Path, description: Description, *, check: bool = True) -> Contents:
     """Read a shard's labels, after checking its structure and its checksum. Raises Damaged.
 
-    The checksum covers the audio too. Without `check` it is not worked out, and no audio is read.
+    The checksum covers the signals too. Without `check` it is not worked out, and none is read.
     """
     if not path.is_file():
         raise Damaged("is missing")
@@ -156,32 +180,42 @@ def read_shard(path: Path, description: Description, *, check: bool = True) -> C
 
 
 def _stored_checksum(source: BinaryIO, contents: Contents, description: Description) -> str:
-    digest, size = xxhash.xxh3_128(), contents.clips * clip_bytes(description)
-    source.seek(contents.audio_offset)
-    for done in range(0, size, _BLOCK_BYTES):
-        digest.update(source.read(min(_BLOCK_BYTES, size - done)))
-    return checksum(contents.labels, digest)
+    digests = []
+    for name, shape in signal_shapes(description).items():
+        digests.append(xxhash.xxh3_128())
+        size = contents.clips * signal_bytes(shape)
+        source.seek(contents.offsets[name])
+        for done in range(0, size, _BLOCK_BYTES):
+            digests[-1].update(source.read(min(_BLOCK_BYTES, size - done)))
+    return _shard_checksum(digests, contents.labels)
 
 
 def _contents(file: h5py.File, description: Description, file_bytes: int) -> Contents:
+    shapes = signal_shapes(description)
     arrays = {name.decode(): _plain_array(file, name) for name in file.id}
-    if absent := {"audio", "azimuth_deg", *TEXT_LABELS} - set(arrays):
+    if absent := {*shapes, "azimuth_deg", *TEXT_LABELS} - set(arrays):
         raise Damaged(f"has no {', '.join(sorted(absent))}")
     declared = sum(math.prod(shape) * dtype.itemsize for _, shape, dtype in arrays.values())
     if declared > file_bytes:
         raise Damaged(f"declares {declared:,} bytes of arrays in a file of {file_bytes:,}")
-    audio, shape, dtype = arrays.pop("audio")
-    expected = (shape[0], description.channels, description.samples)
-    if (shape, dtype) != (expected, AUDIO_DTYPE):
-        raise Damaged(f"has {dtype} audio shaped {shape}, where float32 {expected} was expected")
-    if audio.get_offset() + shape[0] * clip_bytes(description) > file_bytes:
-        raise Damaged("is cut short")
+    clips = arrays["audio"][1][0]
+    offsets = {}
+    for name in shapes:
+        array, shape, dtype = arrays.pop(name)
+        expected = (clips, *shapes[name])
+        if (shape, dtype) != (expected, AUDIO_DTYPE):
+            raise Damaged(
+                f"has {dtype} {name} shaped {shape}, where float32 {expected} was expected"
+            )
+        offsets[name] = array.get_offset()
+        if offsets[name] + signal_bytes(shape) > file_bytes:
+            raise Damaged("is cut short")
     if (rate := int(file.attrs["sample_rate"])) != description.sample_rate:
         raise Damaged(f"has a sample rate of {rate}, where {description.sample_rate} was expected")
     labels = {}
     for name, (array, shape, dtype) in arrays.items():
-        if shape[0] != expected[0]:
-            raise Damaged(f"has {shape[0]} values of {name} for {expected[0]} clips")
+        if shape[0] != clips:
+            raise Damaged(f"has {shape[0]} values of {name} for {clips} clips")
         if name in TEXT_LABELS and (dtype.kind != "S" or len(shape) != 1):
             raise Damaged(f"has a {name} that is not one text a clip")
         if name == "azimuth_deg" and (dtype.kind not in "iuf" or len(shape) != 1):
@@ -189,8 +223,7 @@ def _contents(file: h5py.File, description: Description, file_bytes: int) -> Con
         labels[name] = np.empty(shape, dtype)
         array.read(h5s.ALL, h5s.ALL, labels[name])
     fingerprint, total = (str(file.attrs[name], "utf-8") for name in ("fingerprint", "checksum"))
-    first = int(file.attrs["first_clip"])
-    return Contents(expected[0], first, fingerprint, total, audio.get_offset(), labels)
+    return Contents(clips, int(file.attrs["first_clip"]), fingerprint, total, offsets, labels)
 
 
 def _plain_array(file: h5py.File, name: bytes) -> tuple[h5d.DatasetID, tuple[int, ...], np.dtype]:

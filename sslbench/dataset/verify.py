@@ -6,7 +6,7 @@ from tqdm import tqdm
 
 from sslbench.core.errors import refuse
 from sslbench.dataset.manifest import RECEIVER_FILE, Manifest
-from sslbench.dataset.reader import MEND, listed_shard, read_manifest, stored_responses
+from sslbench.dataset.reader import REPAIR, listed_shard, read_manifest, stored_responses
 from sslbench.dataset.shards import Damaged
 
 
@@ -27,5 +27,5 @@ def verify(folder: str | Path) -> Manifest:
             listed_shard(folder, manifest, split, number)
         except Damaged as error:
             problems.append(f"{file} {error}")
-    refuse(f"{folder} is not intact; {MEND}", problems)
+    refuse(f"{folder} is not intact; {REPAIR}", problems)
     return manifest

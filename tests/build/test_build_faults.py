@@ -17,7 +17,7 @@ import toy_plan
 from toy_plan import ToyPlan
 
 from sslbench import UserError, verify
-from sslbench.build import workers as pool
+from sslbench.build import workers as processes
 from sslbench.build.jobs import Job, run_job
 from sslbench.build.making import build
 from sslbench.core import seeds
@@ -174,7 +174,7 @@ def test_a_scene_that_fails(tmp_path, unbroken, workers, fault, message):
     assert_recovers(tmp_path, unbroken)
 
 
-def test_a_run_that_stored_nothing_leaves_the_folder_to_a_mended_recipe(tmp_path, unbroken):
+def test_a_run_that_stored_nothing_leaves_the_folder_to_a_corrected_recipe(tmp_path, unbroken):
     with pytest.raises(UserError):
         build(Faulty(seed=1, fault=UserError(), at=0), tmp_path, workers=1)
     assert_recovers(tmp_path, unbroken)
@@ -201,7 +201,7 @@ def test_a_living_run_is_not_harmed_by_one_that_overtakes_it(tmp_path, unbroken)
 
 
 def test_spawned_workers_do_not_run_the_script_again(start, tmp_path, unbroken):
-    spawn = "from sslbench.making import pool; pool.START_METHOD = 'spawn'; print('once')"
+    spawn = "from sslbench.build import workers; workers.START_METHOD = 'spawn'; print('once')"
     assert output_of(start(spawn, pause_s=0)).count("once") == 1
     assert contents(tmp_path / "out") == contents(unbroken)
 
@@ -212,7 +212,7 @@ def test_workers_start_after_torch_has_run_its_threads(tmp_path, unbroken):
     threads = torch.get_num_threads()
     torch.set_num_threads(2)
     assert (torch.ones(300, 300) @ torch.ones(300, 300)).sum() == 300**3
-    build(ToyPlan(), tmp_path, workers=pool.usable_cores() + 1, shard_clips=5)
+    build(ToyPlan(), tmp_path, workers=processes.usable_cores() + 1, shard_clips=5)
     torch.set_num_threads(threads)
     assert contents(tmp_path) == contents(unbroken)
 
