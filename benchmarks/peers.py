@@ -14,15 +14,16 @@ from scipy.signal import fftconvolve
 
 from sslbench.acoustics.motion import turned
 from sslbench.acoustics.receivers.heads import KEMAR
-from sslbench.acoustics.rooms.shoebox import FAINTEST, Room
+from sslbench.acoustics.rooms.room import FAINTEST
+from sslbench.acoustics.rooms.shoebox import Shoebox
 from sslbench.acoustics.sofa import read_sofa
 from sslbench.simulation.scene import Scene
 
 _TRAJECTORY_S = 0.08  # as often as we renew the early reflections
 
 
-def _room(scene: Scene) -> tuple[Room, int]:
-    if not isinstance(scene.room, Room):
+def _room(scene: Scene) -> tuple[Shoebox, int]:
+    if not isinstance(scene.room, Shoebox):
         raise TypeError("the peers need a simulated room")
     return scene.room, int(math.log(FAINTEST) / math.log(scene.room.reflection.max()))
 
@@ -40,7 +41,7 @@ def _played(scene: Scene, response: np.ndarray) -> np.ndarray:
     return fftconvolve(sound[None], response.astype(np.float32), axes=1)
 
 
-def _material(room: Room) -> Any:
+def _material(room: Shoebox) -> Any:
     import pyroomacoustics as pra
 
     pra.constants.set("num_threads", 1)

@@ -13,8 +13,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sslbench.acoustics.filters import convolve
-from sslbench.acoustics.receivers.receiver import Receiver
-from sslbench.acoustics.response import direct_paths, specular
+from sslbench.acoustics.receivers.direct import direct_paths
+from sslbench.acoustics.receivers.tables import ReceiverTables
+from sslbench.acoustics.response import specular
 from sslbench.acoustics.rooms.room import Pose, Room
 from sslbench.core import angles
 
@@ -59,7 +60,7 @@ def convolve_moving(
     start: int,
     length: int,
     room: Room | None,
-    receiver: Receiver,
+    receiver: ReceiverTables,
     pose: Pose,
     path: Path,
     turn_deg_s: float,
@@ -108,7 +109,7 @@ def convolve_moving(
     return out
 
 
-def _greatest_step_m(receiver: Receiver, points_m: np.ndarray) -> float:
+def _greatest_step_m(receiver: ReceiverTables, points_m: np.ndarray) -> float:
     """The most that the path to any ear or microphone changes from one point to the next."""
     ranges = np.linalg.norm(points_m[:, None] - receiver.points_m, axis=-1)
     step = np.abs(np.diff(ranges, axis=0)).max()

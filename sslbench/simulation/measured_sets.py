@@ -1,23 +1,18 @@
 """Which measured responses each split has."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import xxhash
 
 from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
+from sslbench.corpora.measured_rooms import RoomResponses, read_room
 from sslbench.dataset.manifest import Member
 from sslbench.recipe.fields import Range, as_list
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.leaving_out import LeftOut
 from sslbench.simulation.room_sets import split_rooms
-
-if TYPE_CHECKING:
-    from sslbench.corpora.measured_rooms import RoomResponses
 
 _SAME_DEG = 0.05
 
@@ -31,22 +26,24 @@ class MeasuredRoomSet:
     held_out: bool
 
     def members(self, split: str) -> list[Member]:
+        """The split's rooms."""
         numbers = sorted({room for room, _ in self.positions[split]})
         return [_member(self.rooms[number]) for number in numbers]
 
     def azimuths_deg(self, split: str) -> np.ndarray:
+        """The azimuth of each of the split's responses: (response,)."""
         return np.array([self.rooms[room].azimuth_deg[n] for room, n in self.positions[split]])
 
 
 def gather_measured(recipe: Recipe, channels: int, left_out: LeftOut) -> MeasuredRoomSet:
-    """Read the rooms, keep the responses that `source.azimuth_deg` asks for, and deal them out."""
-    from sslbench.corpora.measured_rooms import read_room
-
+    """Read the rooms, keep the responses that `source.azimuth_deg` asks for, and split them."""
+    receiver = recipe.receiver.first
+    points_m = receiver.points_m.tolist() if receiver.is_open else None
     rooms: list[RoomResponses] = []
     chosen, problems = {}, []
     for table in recipe.measured_rooms:
         try:
-            room = read_room(table, recipe.sample_rate, recipe.receiver.mics_m)
+            room = read_room(table, recipe.sample_rate, points_m)
             chosen[room.name] = [(len(rooms), int(n)) for n in _asked_for(recipe, room)]
         except UserError as error:
             problems.append(str(error))
@@ -56,14 +53,15 @@ def gather_measured(recipe: Recipe, channels: int, left_out: LeftOut) -> Measure
                 f"{room.name} has {room.responses.shape[1]} channels and the receiver {channels}. "
                 "Choose channels under [[measured_rooms]], or give mics_m under [receiver]."
             )
-        if twin := next((other for other in rooms if other.identity == room.identity), None):
-            problems.append(f"{room.name} holds the same responses as {twin.name}; remove one.")
+        twins = [other.name for other in rooms if other.identity == room.identity]
+        if twins:
+            problems.append(f"{room.name} holds the same responses as {twins[0]}; remove one.")
         rooms.append(room)
     refuse("Cannot use the recipe's measured rooms", problems)
     held_out = len(rooms) > 1 if recipe.hold_out is None else "rooms" in recipe.hold_out
-    dealt = split_rooms(recipe, [_member(room) for room in rooms], held_out, left_out)
+    by_split = split_rooms(recipe, [_member(room) for room in rooms], held_out, left_out)
     positions = {
-        split: [p for name in names for p in chosen[name]] for split, names in dealt.items()
+        split: [p for name in names for p in chosen[name]] for split, names in by_split.items()
     }
     return MeasuredRoomSet(rooms, positions, held_out)
 

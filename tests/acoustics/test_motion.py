@@ -3,8 +3,8 @@ import pytest
 from scenes import PAIR, ROOM, clips_for, error_db, itd_us, plan_for
 from scipy import signal
 
-from sslbench.acoustics.receivers.receiver import load_head
-from sslbench.acoustics.response import direct_paths
+from sslbench.acoustics.receivers.choosing import make_receiver
+from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.core import angles
 
 RECEIVERS = pytest.mark.parametrize("receiver", [{"head": "kemar"}, {"mics_m": PAIR}])
@@ -41,7 +41,7 @@ def test_the_itd_follows_the_label_round_the_head(motion):
     labels = clip.labels["frame_azimuth_deg"][:, 0]
     np.testing.assert_allclose(labels, np.arange(40) * 9 - 175.5)
     assert clip.labels["frame_active"].all()
-    _, still = direct_paths(load_head("kemar", 16_000), 1.5 * angles.direction(labels))
+    _, still = direct_paths(make_receiver("kemar").tables(16_000), 1.5 * angles.direction(labels))
     dry = next(plan_for("noise", 1, clip_s=4.0, source=source).scenes("test", 0, 1))[0].emitters[0]
     sound = dry.sound(0, 64_000)
     for frame, response in enumerate(still):

@@ -7,9 +7,10 @@ from scipy import signal, special
 from sslbench.acoustics import diffuse
 from sslbench.acoustics.decay import t30
 from sslbench.acoustics.filters import convolve
+from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.acoustics.receivers.heads import KEMAR
-from sslbench.acoustics.receivers.receiver import load_head
 from sslbench.acoustics.rooms import shoebox
+from sslbench.acoustics.rooms.room import DECAY_60_DB
 from sslbench.acoustics.sofa import read_sofa
 
 RANDOM_ROOMS = {
@@ -121,10 +122,10 @@ def test_the_tail_at_kemar_has_its_diffuse_field_coherence():
 
 
 def test_background_noise_is_steady_and_has_its_tilt():
-    noise = diffuse.background(load_head("sphere", 16_000), 1, 512 * 600, 0.0)
+    noise = diffuse.background(make_receiver("sphere").tables(16_000), 1, 512 * 600, 0.0)
     by_phase = (noise**2).reshape(2, -1, 8, 32).mean(axis=(0, 1, 3))
     np.testing.assert_allclose(by_phase, by_phase.mean(), rtol=0.03)
-    tilted = diffuse.background(load_head("sphere", 16_000), 1, 512 * 600, -3.0)
+    tilted = diffuse.background(make_receiver("sphere").tables(16_000), 1, 512 * 600, -3.0)
     hz, (flat, pink) = signal.welch(np.array([noise[0], tilted[0]]), 16_000)
     assert 10 * np.log10((pink / flat)[hz == 1000] / (pink / flat)[hz == 4000]) == pytest.approx(
         6, abs=0.1
@@ -134,7 +135,7 @@ def test_background_noise_is_steady_and_has_its_tilt():
 def test_eyrings_formula_by_hand():
     # 0.161 V / (−S ln(1 − α)) with V = 90 m³, S = 126 m² and α = 0.3
     decay = shoebox.eyring_decay((6, 5, 3), np.full((3, 2, 1), 0.3))
-    assert shoebox.DECAY_60_DB / decay == pytest.approx(0.3226, abs=2e-4)
+    assert DECAY_60_DB / decay == pytest.approx(0.3226, abs=2e-4)
     assert shoebox.eyring_absorption((6, 5, 3), decay) == pytest.approx(0.3)
 
 

@@ -6,6 +6,7 @@ import numba
 import numpy as np
 
 from sslbench.acoustics.filters import LEAD, TERMS
+from sslbench.acoustics.receivers.direct import add_filter
 from sslbench.acoustics.receivers.directions import nearest
 from sslbench.acoustics.rooms.images import GAINS, OFFSET, ORDER, STRONGEST
 from sslbench.acoustics.rooms.room import FAINTEST
@@ -23,30 +24,6 @@ class PlacedReceiver(NamedTuple):
     vectors: np.ndarray
     first: np.ndarray
     neighbours: np.ndarray
-
-
-@numba.njit(cache=True, fastmath=True, inline="always")
-def _add_filter(
-    out: np.ndarray, row: int, delay: float, gain: float, table: np.ndarray, entry: int
-) -> None:
-    """Add `table[entry]` (term, tap) to `out[row]`. Unsigned indices let the loop vectorise."""
-    whole = int(delay + 0.5)
-    x, scale, start = np.float32(delay - whole), np.float32(gain), np.uint64(whole)
-    r, e = np.uint64(row), np.uint64(entry)
-    for n in range(np.uint64(table.shape[2])):
-        high = table[e, 2, n] + x * (table[e, 3, n] + x * table[e, 4, n])
-        out[r, start + n] += scale * (table[e, 0, n] + x * (table[e, 1, n] + x * high))
-
-
-@numba.njit(cache=True, fastmath=True)
-def add_filters(
-    out: np.ndarray, table: np.ndarray, entries: np.ndarray, delays: np.ndarray, gains: np.ndarray
-) -> None:
-    """To each row of `out`, add the (row, n) `entries` of a table with their delays and gains."""
-    for row in range(len(out)):
-        for n in range(entries.shape[1]):
-            if gains[row, n] > 0:
-                _add_filter(out, row, delays[row, n], gains[row, n], table, entries[row, n])
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
@@ -98,10 +75,10 @@ def add_paths(
             for ear in range(ears):
                 channel, entry = point * ears + ear, guess * ears + ear
                 if bands == 1:
-                    _add_filter(rows, channel, delay, gains[0] / distance, filters, entry)
+                    add_filter(rows, channel, delay, gains[0] / distance, filters, entry)
                     continue
                 delayed[:] = 0
-                _add_filter(delayed, 0, delay - whole, 1 / distance, filters, entry)
+                add_filter(delayed, 0, delay - whole, 1 / distance, filters, entry)
                 for band in range(bands):
                     row, gain = np.uint64(band * channels + channel), gains[band]
                     for n in range(np.uint64(taps)):

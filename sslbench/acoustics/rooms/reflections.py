@@ -6,14 +6,14 @@ import numba
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS, join_bands
-from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms import kernel
 from sslbench.acoustics.rooms.room import Pose, Room
 from sslbench.acoustics.rooms.shoebox import Shoebox
 
 
 def reflections(
-    room: Room, receiver: Receiver, pose: Pose, source_m: np.ndarray, reach_m: float
+    room: Room, receiver: ReceiverTables, pose: Pose, source_m: np.ndarray, reach_m: float
 ) -> np.ndarray:
     """The response (channel, tap) of the paths shorter than `reach_m`, without the direct one."""
     rate = receiver.sample_rate
@@ -26,7 +26,7 @@ def reflections(
 
 
 def _by_band(
-    room: Room, receiver: Receiver, pose: Pose, source_m: np.ndarray, reach_m: float
+    room: Room, receiver: ReceiverTables, pose: Pose, source_m: np.ndarray, reach_m: float
 ) -> np.ndarray:
     """The reflections in each band: (band, channel, tap)."""
     rotation, grid = pose.rotation, receiver.grid

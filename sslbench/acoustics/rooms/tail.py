@@ -8,12 +8,12 @@ import numpy as np
 from sslbench.acoustics import diffuse
 from sslbench.acoustics.decay import energy_step, stepped_energy, t30_of_energy
 from sslbench.acoustics.filters import LEAD, SPEED_OF_SOUND, band_weights
-from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms.room import DECAY_60_DB, Room, diffuse_power
 
 
 def with_tail(
-    early: np.ndarray, room: Room, receiver: Receiver, reach_m: float, key: int
+    early: np.ndarray, room: Room, receiver: ReceiverTables, reach_m: float, key: int
 ) -> np.ndarray:
     """Continue a (channel, tap) response, whose paths end at `reach_m`, with noise from `key`."""
     rate = receiver.sample_rate
