@@ -1,15 +1,19 @@
 """What sets real sounds, heads and microphones apart from simulated ones, drawn for each clip."""
 
 import math
+from collections.abc import Iterator
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
 import scipy.fft
 
 from sslbench.acoustics.filters import convolve, fast_size
-from sslbench.acoustics.receivers.receiver import Receiver
-from sslbench.acoustics.response import direct_paths
+from sslbench.acoustics.receivers.direct import direct_paths
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import seeds
+from sslbench.recipe.schema import VarietyTable
+from sslbench.simulation.sampling import Sampler, each
 
 _FILTER_S = 0.008
 _KNOTS = 32  # of a random spectrum; they reach past any sample rate
@@ -32,19 +36,28 @@ class Augmentation(NamedTuple):
     clipping_db: float
 
 
-def coloured(sound: np.ndarray, variation: Augmentation, key: int, sample_rate: int) -> np.ndarray:
+def draw_augmentation(
+    table: VarietyTable | None, sampler: Sampler
+) -> Iterator[Augmentation | None]:
+    """Each clip's values of the table, if there is one."""
+    if table is None:
+        return repeat(None)
+    return each(Augmentation, **{name: sampler.value(name) for name in Augmentation._fields})
+
+
+def coloured(sound: np.ndarray, augmentation: Augmentation, key: int, rate: int) -> np.ndarray:
     """A dry sound (sample,) through a random smooth filter."""
-    if not variation.colour_db:
+    if not augmentation.colour_db:
         return sound
-    spectrum = _minimum_phase(variation.colour_db * _curves(key, 1), sample_rate)
+    spectrum = _minimum_phase(augmentation.colour_db * _curves(key, 1), rate)
     return convolve(sound, np.fft.irfft(spectrum), 0, len(sound))[0]
 
 
 def reshape_head(
     response: np.ndarray,
-    receiver: Receiver,
+    receiver: ReceiverTables,
     source_m: np.ndarray,
-    variation: Augmentation,
+    augmentation: Augmentation,
     key: int,
 ) -> None:
     """Change the direct sound in `response` (channel, tap) to what another head might hear.
@@ -52,16 +65,16 @@ def reshape_head(
     `source_m` is in the head's frame. Reflections stay as they are: they come from all round, so
     that what one direction gains another loses.
     """
-    if not (variation.head_db or variation.head_delay_s):
+    if not (augmentation.head_db or augmentation.head_delay_s):
         return
     rate, sides = receiver.sample_rate, receiver.sides[:, None]
     leftward = source_m[1] / np.linalg.norm(source_m)
     curves = _curves(key, receiver.channels + 1)
     # Ears differ little in the median plane, and the one in the head's shadow differs most.
     own = 0.4 + np.maximum(-2 * sides * leftward, 0)
-    gains_db = variation.head_db * _KNOT_HZ / (_KNOT_HZ + _HEAD_HZ) * (curves[0] + own * curves[1:])
-    spectra = _minimum_phase(gains_db, rate)
-    spectra *= _advance(sides * leftward * variation.head_delay_s, rate)
+    spread_db = augmentation.head_db * _KNOT_HZ / (_KNOT_HZ + _HEAD_HZ)
+    spectra = _minimum_phase(spread_db * (curves[0] + own * curves[1:]), rate)
+    spectra *= _advance(sides * leftward * augmentation.head_delay_s, rate)
     (start,), (direct,) = direct_paths(receiver, source_m[None])
     place = response[:, start : start + direct.shape[1]]
     place += _filtered(direct, spectra - 1)[:, : place.shape[1]]
@@ -70,13 +83,13 @@ def reshape_head(
 class Microphones:
     """One clip's imperfect microphones. Audio is shaped (channel, sample) throughout."""
 
-    def __init__(self, variation: Augmentation, receiver: Receiver, key: int) -> None:
-        self.variation, self.key = variation, key
+    def __init__(self, augmentation: Augmentation, receiver: ReceiverTables, key: int) -> None:
         rate, sides = receiver.sample_rate, receiver.sides[:, None]
-        gains_db = variation.ear_colour_db * _curves(key, receiver.channels)
-        gains_db = gains_db + variation.ear_gain_db * sides
-        low_pass = np.hypot(1, (_frequencies(rate) / variation.low_pass_hz) ** _LOW_PASS_ORDER)
-        delays = _advance(sides * variation.ear_delay_s, rate)
+        self.augmentation, self.key, self.rate = augmentation, key, rate
+        gains_db = augmentation.ear_colour_db * _curves(key, receiver.channels)
+        gains_db = gains_db + augmentation.ear_gain_db * sides
+        low_pass = np.hypot(1, (_frequencies(rate) / augmentation.low_pass_hz) ** _LOW_PASS_ORDER)
+        delays = _advance(sides * augmentation.ear_delay_s, rate)
         self._spectra = _minimum_phase(gains_db, rate) * delays / low_pass
         self._ideal = bool((self._spectra == 1).all())
 
@@ -88,11 +101,11 @@ class Microphones:
         """Their own white noise, `sensor_snr_db` below a sound whose filtered power is `power`."""
         hiss = seeds.white(seeds.key(self.key, "hiss"), math.prod(shape)).reshape(shape)
         power_gain = 1.0 if self._ideal else float(np.square(self.filtered(hiss)).mean())
-        return hiss * math.sqrt(power / power_gain / 10 ** (self.variation.sensor_snr_db / 10))
+        return hiss * math.sqrt(power / power_gain / 10 ** (self.augmentation.sensor_snr_db / 10))
 
     def limit(self, audio: np.ndarray) -> float:
         """The magnitude at which they clip this filtered audio."""
-        return float(np.abs(audio).max()) / 10 ** (self.variation.clipping_db / 20)
+        return float(np.abs(audio).max()) / 10 ** (self.augmentation.clipping_db / 20)
 
 
 def _curves(key: int, count: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The labels that describe a simulated scene."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from sslbench.acoustics.decay import t30
 from sslbench.acoustics.rooms.shoebox import Room
 from sslbench.core import angles
+from sslbench.core.positions import Positions
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.render import Rendered
-from sslbench.simulation.scene import MeasuredResponse, Scene
+from sslbench.simulation.scene import Scene
+from sslbench.simulation.spaces import MeasuredResponse
 from sslbench.sounds.activity import active_frames, frame_length
 
 _RT60_TOLERANCE = 0.05
@@ -21,7 +24,7 @@ def planned(recipe: Recipe, scene: Scene) -> dict[str, Any]:
     path, room, pose = scene.emitters[0].path, scene.room, scene.pose
     labels: dict[str, Any] = {"azimuth_deg": path.azimuth_deg}
     if recipe.noise:
-        labels["snr_db"] = scene.snr_db
+        labels["snr_db"] = scene.noise.snr_db if scene.noise else math.inf
     if isinstance(room, MeasuredResponse):
         return labels | {"distance_m": room.distance_m, "rt60_s": room.rt60_s}
     labels |= {"elevation_deg": path.elevation_deg, "distance_m": path.distance_m}
@@ -40,25 +43,29 @@ def heard(recipe: Recipe, scene: Scene, rendered: Rendered) -> dict[str, Any]:
     labels: dict[str, Any] = {"snr_db": rendered.snr_db} if recipe.noise else {}
     room = scene.room
     if isinstance(room, Room) and (room.max_order is None or room.rt60_s is not None):
-        labels["rt60_s"] = measured = float(
-            np.nan_to_num(t30(rendered.response, recipe.sample_rate))
-        )
+        response = rendered.sources[0].response
+        labels["rt60_s"] = measured = float(np.nan_to_num(t30(response, recipe.sample_rate)))
         if room.rt60_s is not None:
             labels["rt60_asked_s"] = room.rt60_s
             if not room.exact and abs(measured / room.rt60_s - 1) <= _RT60_TOLERANCE:
                 labels["rt60_s"] = room.rt60_s
-    return labels | _frames(recipe, scene, rendered.dry) if recipe.frames else labels
+    if recipe.frames:
+        labels |= _frames(recipe, scene, rendered).columns()
+    return labels
 
 
-def _frames(recipe: Recipe, scene: Scene, dry: list[np.ndarray]) -> dict[str, np.ndarray]:
+def _frames(recipe: Recipe, scene: Scene, rendered: Rendered) -> Positions:
     shape, rate = (recipe.frames, max(recipe.source.count)), recipe.sample_rate
     azimuth_deg, active = np.full(shape, np.nan), np.zeros(shape, bool)
     edges = np.arange(recipe.frames + 1) * recipe.frame_s * rate
     edges = np.minimum(np.rint(edges).astype(int), scene.samples)
     time_s = ((edges[:-1] + edges[1:]) - scene.samples) / 2 / rate
-    for slot, (emitter, sound) in enumerate(zip(scene.emitters, dry, strict=False)):
+    for slot, emitter in enumerate(scene.emitters):
+        if not emitter.is_target:
+            break
         heading = angles.azimuth_of(emitter.path.at(time_s))
         azimuth_deg[:, slot] = angles.wrap(np.round(heading - scene.turn_deg_s * time_s, 9))
-        sounding = active_frames(sound, rate).repeat(frame_length(rate))[: edges[-1]]
+        sounding = active_frames(rendered.sources[slot].dry, rate)
+        sounding = sounding.repeat(frame_length(rate))[: edges[-1]]
         active[:, slot] = np.add.reduceat(sounding, edges[:-1]) > _ACTIVE_SHARE * np.diff(edges)
-    return {"frame_azimuth_deg": azimuth_deg, "frame_active": active}
+    return Positions(azimuth_deg, active=active, by_frame=True)

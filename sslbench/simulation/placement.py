@@ -4,13 +4,14 @@ The first source's azimuth is never drawn again, so labels stay as balanced as t
 The receiver is turned and moved round it instead, until everything fits.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sslbench.acoustics.motion import Path, turned
-from sslbench.core import angles, seeds
+from sslbench.core import angles
 from sslbench.core.errors import UserError
+from sslbench.dataset.manifest import Description
 from sslbench.recipe.fields import Range
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.sampling import Sampler, spread
@@ -19,8 +20,18 @@ _EASY_ATTEMPTS, _ATTEMPTS = 20, 2000
 _ATTEMPTS_AS_DRAWN = 50  # after these, a moving source's distance and motion are drawn again too
 _EAR_HEIGHT_M = Range(min=1.2, max=1.8)
 _CLEARANCE_M = 0.05  # between a source and a microphone or the head's surface
-_HEAD_M = 0.1
 _ON_THE_WALL_M = 1e-9
+
+# Why a source cannot be placed.
+_TOO_NEAR = f"it comes within {_CLEARANCE_M:g} m of the receiver. Raise source.distance_m."
+_TOO_CLOSE = "another comes too close. Lower source.min_separation_deg, or widen the azimuths."
+_BEHIND = 'it leaves the front. Lower its speed, or set field_of_view = "full".'
+_MIC_OUTSIDE = "a microphone lies outside the room or on a wall. Move receiver.position_m."
+_SOURCE_OUTSIDE = "it lies outside the room. Lower source.distance_m, or move the receiver."
+_TOO_BIG = (
+    "it does not fit with the receiver. "
+    "Enlarge the room, or lower the distance, the speed or room.wall_gap_m."
+)
 
 
 class Placement(NamedTuple):
@@ -31,19 +42,30 @@ class Placement(NamedTuple):
     yaw_deg: np.ndarray
 
 
+def place_as_measured(azimuth_deg: np.ndarray) -> Placement:
+    """One source a clip, in a measured room: only its azimuth (clip,) is of use."""
+    placement = _unplaced(len(azimuth_deg), 1)
+    placement.paths[:, 0, 0] = azimuth_deg
+    return placement
+
+
+def _unplaced(clips: int, sources: int) -> Placement:
+    paths = np.zeros((clips, sources, len(Path._fields)))
+    return Placement(paths, np.zeros((clips, 3)), np.zeros(clips))
+
+
 def place(
     recipe: Recipe,
+    description: Description,
     sampler: Sampler,
     present: np.ndarray,
     size_m: np.ndarray | None,
-    front_only: bool,
-    fold_axis_deg: float | None,
 ) -> Placement:
     """Place the sources that are `present` (clip, source) in rooms of `size_m` (clip, side)."""
-    count = len(present)
-    out = Placement(np.zeros((*present.shape, 6)), np.zeros((count, 3)), np.zeros(count))
-    moments = int(np.clip(recipe.clip_s * 20, 2, 500)) if recipe.moves else 0
-    time_s = np.linspace(-0.5, 0.5, moments + 1) * recipe.clip_s * bool(moments)
+    out, time_s = _unplaced(*present.shape), np.zeros(1)
+    if recipe.moves:
+        steps = int(np.clip(recipe.clip_s * 20, 2, 500))
+        time_s = np.linspace(-0.5, 0.5, steps + 1) * recipe.clip_s
     turn_deg = sampler.value("turn_deg_s")[:, None] * time_s
 
     def settle(rows: np.ndarray, attempts: range) -> np.ndarray:
@@ -56,8 +78,8 @@ def place(
             here = present[rows]
             paths = np.where(here[..., None], paths, paths[:, :1])  # the absent hide in the first
             points = Path(*np.moveaxis(paths, -1, 0)[..., None]).at(time_s)
-            heard = turned(points, -turn_deg[rows, None]) if moments else points
-            faults = _between_sources(recipe, heard, here, front_only, fold_axis_deg)
+            heard = turned(points, -turn_deg[rows, None]) if recipe.moves else points
+            faults = _between_sources(recipe, description, heard, here)
             position_m, yaw_deg = np.zeros((len(rows), 3)), np.zeros(len(rows))
             if size_m is not None:
                 yaw_deg = tried.yaw_deg()
@@ -72,7 +94,7 @@ def place(
             rows = rows[bad]
         return rows
 
-    left = settle(np.arange(count), range(_EASY_ATTEMPTS))
+    left = settle(np.arange(len(present)), range(_EASY_ATTEMPTS))
     # A few go first, so that a hopeless recipe is refused quickly.
     for rows in (left[:16], left[16:]):
         settle(rows, range(_EASY_ATTEMPTS, _ATTEMPTS))
@@ -96,8 +118,7 @@ class _Attempt(NamedTuple):
     attempt: int
 
     def uniform(self, *names: str | int) -> np.ndarray:
-        key = self.sampler.key("place", self.attempt, *names)
-        return seeds.uniforms(key, self.sampler.index[self.rows])
+        return self.sampler.uniform("place", self.attempt, *names, rows=self.rows)
 
     def value(self, name: str, again: bool) -> np.ndarray:
         """A factor's value as first drawn or, if it is a range, drawn `again`."""
@@ -114,11 +135,12 @@ class _Attempt(NamedTuple):
         else:
             kind = np.array(source.path)[(self.uniform(slot) * len(source.path)).astype(int)]
             if interferers and slot >= max(source.count):
-                distance_m = interferers.distance_m or source.distance_m
-                quantities = [interferers.azimuth_deg, source.elevation_deg, distance_m, 0.0, 0.0]
+                quantities = [interferers.azimuth_deg, *quantities[1:3], 0.0, 0.0]
+                if interferers.distance_m is not None:
+                    quantities[2] = interferers.distance_m
             values = [spread(q, self.uniform(slot, n)) for n, q in enumerate(quantities)]
         azimuth, elevation, distance, speed, heading = values
-        arc, line = speed * (kind == "arc"), speed * (kind == "line")
+        arc, line = np.where(kind == "arc", speed, 0), np.where(kind == "line", speed, 0)
         return np.stack([angles.wrap(azimuth), elevation, distance, arc, line, heading], axis=1)
 
     def yaw_deg(self) -> np.ndarray:
@@ -134,21 +156,17 @@ class _Attempt(NamedTuple):
         """A place for the receiver, even among all that fit, and what is wrong if none does."""
         receiver, sides = self.recipe.receiver, size_m.shape[1]
         sources = turned(points, yaw_deg[:, None, None]).reshape(len(points), -1, 3)[..., :sides]
-        mics = np.array(receiver.mics_m or [(0.0, 0.0, 0.0)])[:, None]
+        mics = receiver.first.points_m[:, None]
         mics = turned(mics, (yaw_deg[:, None] + turn_deg)[:, None]).reshape(len(points), -1, 3)
         mics = mics[..., :sides]
         position_m = np.zeros((len(points), 3))
         if receiver.position_m or receiver.centred:
-            position_m[:, :sides] = (receiver.position_m or ())[:sides] or size_m / 2
+            given_m = receiver.position_m
+            position_m[:, :sides] = given_m[:sides] if given_m else size_m / 2
             half, at = size_m[:, None] / 2, (position_m[:, :sides] - size_m / 2)[:, None]
-            return position_m, {
-                "a microphone lies outside the room or on a wall. Move receiver.position_m.": (
-                    np.abs(at + mics) > half - _ON_THE_WALL_M
-                ).any(axis=(1, 2)),
-                "it lies outside the room. Lower source.distance_m, or move the receiver.": (
-                    np.abs(at + sources) > half + _ON_THE_WALL_M
-                ).any(axis=(1, 2)),
-            }
+            mic_out = (np.abs(at + mics) > half - _ON_THE_WALL_M).any(axis=(1, 2))
+            source_out = (np.abs(at + sources) > half + _ON_THE_WALL_M).any(axis=(1, 2))
+            return position_m, {_MIC_OUTSIDE: mic_out, _SOURCE_OUTSIDE: source_out}
         everything = np.concatenate([sources, mics], axis=1)
         gap_m = self.recipe.room.wall_gap_m if self.recipe.room else 0
         low, high = gap_m - everything.min(axis=1), size_m - gap_m - everything.max(axis=1)
@@ -157,41 +175,26 @@ class _Attempt(NamedTuple):
         if sides == 3:
             height_m = spread(_EAR_HEIGHT_M, self.uniform("height"))
             position_m[:, 2] = np.clip(height_m, low[:, 2], high[:, 2])
-        advice = "Enlarge the room, or lower the distance, the speed or room.wall_gap_m."
-        return position_m, {
-            f"it does not fit with the receiver. {advice}": (low > high).any(axis=1)
-        }
+        return position_m, {_TOO_BIG: (low > high).any(axis=1)}
 
 
 def _between_sources(
-    recipe: Recipe,
-    heard: np.ndarray,
-    present: np.ndarray,
-    front_only: bool,
-    fold_axis_deg: float | None,
+    recipe: Recipe, description: Description, heard: np.ndarray, present: np.ndarray
 ) -> dict[str, np.ndarray]:
     """What is wrong with sources at `heard` (clip, source, time, 3), in the receiver's frame."""
-    receiver = recipe.receiver
-    radius_m = 0 if receiver.mics_m else receiver.radius_m or _HEAD_M
-    near = np.zeros(len(heard), bool)
-    for mic in receiver.mics_m or [(0.0, 0.0, 0.0)]:
-        near |= (((heard - mic) ** 2).sum(axis=-1) < (radius_m + _CLEARANCE_M) ** 2).any(
-            axis=(1, 2)
-        )
-    faults: dict[str, Any] = {
-        f"it comes within {_CLEARANCE_M:g} m of the receiver. Raise source.distance_m.": near
-    }
-    if front_only and recipe.moves:
-        faults['it leaves the front. Lower its speed, or set field_of_view = "full".'] = (
-            heard[:, : max(recipe.source.count), :, 0] < -_ON_THE_WALL_M
-        ).any(axis=(1, 2))
+    nearest_m = recipe.receiver.body_radius_m + _CLEARANCE_M
+    faults = {_TOO_NEAR: np.zeros(len(heard), bool)}
+    for mic_m in recipe.receiver.first.points_m:
+        faults[_TOO_NEAR] |= (((heard - mic_m) ** 2).sum(axis=-1) < nearest_m**2).any(axis=(1, 2))
+    if description.field_of_view == "front" and recipe.moves:
+        ahead_m = heard[:, : max(recipe.source.count), :, 0]
+        faults[_BEHIND] = np.asarray((ahead_m < -_ON_THE_WALL_M).any(axis=(1, 2)))
     if present.shape[1] > 1:
         azimuth = angles.azimuth_of(heard)
-        azimuth = azimuth if fold_axis_deg is None else angles.fold(azimuth, fold_axis_deg)
+        if description.field_of_view == "lateral":
+            azimuth = angles.fold(azimuth, description.fold_axis_deg)
         one, other = np.triu_indices(present.shape[1], 1)
         apart = np.abs(angles.difference(azimuth[:, one], azimuth[:, other])).min(axis=2)
         close = apart < recipe.source.min_separation_deg - 1e-6
-        faults[
-            "another comes too close. Lower source.min_separation_deg, or widen the azimuths."
-        ] = (close & present[:, one] & present[:, other]).any(axis=1)
+        faults[_TOO_CLOSE] = (close & present[:, one] & present[:, other]).any(axis=1)
     return faults

@@ -21,7 +21,7 @@ from sslbench.simulation.measured_sets import MeasuredRoomSet, gather_measured
 from sslbench.simulation.plan import Simulation
 from sslbench.simulation.receiver_sets import ReceiverSet, gather_receivers
 from sslbench.simulation.room_sets import RoomSet, gather_rooms
-from sslbench.simulation.sound_sets import gather_sounds
+from sslbench.simulation.sound_splits import gather_sounds
 
 T = TypeVar("T")
 

@@ -1,39 +1,77 @@
-"""Which parts of the renderer give a recipe other audio or labels than release 0.1.0 did."""
+"""The revision of each part of the renderer. A fingerprint holds those that its recipe uses."""
 
 import numpy as np
 
-from sslbench.acoustics.receivers.receiver import find_head, open_array
 from sslbench.recipe.fields import Bands
 from sslbench.recipe.schema import Recipe
+from sslbench.simulation.sound_sets import sound_tables
+
+# Raise a part's number with any change to its audio or labels; release 0.1.0 is 0. Code that
+# serves several parts, as diffuse noise serves "noise" and "room.tail", raises them all.
+REVISIONS = {
+    "mix": 0,  # in every recipe
+    "heads": 0,
+    "arrays": 0,
+    "direct": 0,
+    "motion": 0,
+    "frames": 0,
+    "noise": 0,
+    "measured_rooms": 0,
+    "room.reflections": 0,
+    "room.tail": 0,
+    "room.rt60_label": 1,
+    "sounds.files": 0,
+    "sounds.speech": 0,
+    "sounds.clap": 0,
+    "sounds.music": 0,
+    "sounds.sine": 0,
+    "sounds.noise": 0,
+    "sounds.impulse": 0,
+    "variety": 0,
+    "variety.ratios": 1,
+    "variety.sides": 1,
+}
 
 
 def audio_revisions(recipe: Recipe) -> dict[str, int]:
-    """The revision of each revised part that the recipe uses. It goes into the fingerprint.
+    """The revision of each part that the recipe uses and that has changed since 0.1.0."""
+    return {part: REVISIONS[part] for part in _parts(recipe) if REVISIONS[part]}
 
-    Raise a part's number with any change to what it renders. Heads and measured rooms are not
-    listed, as their own identities change with the way that they are read.
-    """
+
+def _parts(recipe: Recipe) -> list[str]:
+    room, simulated = recipe.room, not recipe.measured_rooms
+    hears = simulated or recipe.noise  # in measured rooms the receiver hears only the noise
     varied = set(recipe.variety.model_dump(exclude_defaults=True)) if recipe.variety else set()
-    room, revisions = recipe.room, {}
-    if _ratios_depend_on(varied, recipe):
-        revisions["variety.ratios"] = 1
     sided = varied & {"ear_gain_db", "ear_delay_s", "head_db", "head_delay_s"}
-    if sided and not _evenly_from_left_to_right(recipe):
-        revisions["variety.sides"] = 1
-    if room and room.max_order is not None and not isinstance(room.rt60_s, Bands | None):
-        revisions["room.rt60_label"] = 1
-    return revisions
+    one_rt60 = room and not isinstance(room.rt60_s, Bands | None)
+    used = {
+        "mix": True,
+        "heads": hears and recipe.receiver.heads,
+        "arrays": hears and not recipe.receiver.heads,
+        "direct": simulated,
+        "motion": recipe.moves,
+        "frames": recipe.frames,
+        "noise": recipe.noise,
+        "measured_rooms": recipe.measured_rooms,
+        "room.reflections": room,
+        "room.tail": room and room.reflections == "hybrid",
+        "room.rt60_label": room and room.max_order is not None and one_rt60,
+        "variety": recipe.variety,
+        "variety.ratios": _ratios_depend_on(varied, recipe),
+        "variety.sides": sided and not _evenly_from_left_to_right(recipe),
+    }
+    for table in sound_tables(recipe):
+        used["sounds.files" if table.files else f"sounds.{table.kind}"] = True
+    return [part for part, is_used in used.items() if is_used]
 
 
 def _evenly_from_left_to_right(recipe: Recipe) -> bool:
     """Whether the channels' sides follow from their numbers."""
-    table, rate = recipe.receiver, recipe.sample_rate
-    if table.mics_m:
-        sides = open_array(table.mics_m, rate).sides
-        return np.allclose(sides, np.linspace(0.5, -0.5, len(sides)))
-    mirrored = table.azimuth_positive == "right"
-    head = find_head(table.heads[0], rate, mirrored=mirrored, swapped=table.swap_channels)
-    return head.responses.shape[1] == 2
+    receiver = recipe.receiver.first
+    if not receiver.is_open:
+        return receiver.channels == 2
+    sides = receiver.tables(recipe.sample_rate).sides
+    return np.allclose(sides, np.linspace(0.5, -0.5, len(sides)))
 
 
 def _ratios_depend_on(varied: set[str], recipe: Recipe) -> bool:

@@ -1,12 +1,15 @@
 """Turning a recipe's quantities into values, as a function of a clip's index alone."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
 from sslbench.core import seeds
 from sslbench.recipe.fields import Range, as_list
+
+T = TypeVar("T")
 
 _LONGEST_PERIOD = 2**40
 
@@ -38,7 +41,8 @@ def crossed(key: int, index: np.ndarray, factors: Mapping[str, int]) -> dict[str
             within = np.where(whole, shuffled_cycle(seeds.key(key, name), within, size), within)
         order = seeds.permutation(seeds.key(key, name, "order"), size)
         levels[name] = order[(within + shift) % size]
-        placed += size > 1
+        if size > 1:
+            placed += 1
         if period * size <= _LONGEST_PERIOD:
             period *= size
     return levels
@@ -71,13 +75,17 @@ def all_values(quantity: float | list[float] | Range) -> list[float]:
     return spread(quantity, (np.arange(count) + 0.5) / count).tolist()
 
 
-class Sampler:
-    """The random choices for some clips of one split.
+def each(kind: Callable[..., T], **fields: Iterable[Any]) -> Iterator[T]:
+    """A `kind` for each clip, made when it is asked for, from each field's values by clip."""
+    columns = [f.tolist() if isinstance(f, np.ndarray) else f for f in fields.values()]
+    for values in zip(*columns, strict=False):  # a field that all clips share repeats for ever
+        yield kind(**dict(zip(fields, values, strict=True)))
 
-    Parameters
-    ----------
-    factors
-        Everything that may be a list, by name, in the order in which it is crossed.
+
+class Sampler:
+    """The random choices for the clips of one split that have these indices, shaped (clip,).
+
+    `factors` is everything that may be a list, by name, in the order in which it is crossed.
     """
 
     def __init__(
@@ -86,20 +94,27 @@ class Sampler:
         self.seed, self.split, self.index, self._factors = seed, split, index, factors
         sizes = {name: len(f) for name, f in factors.items() if isinstance(f, list)}
         self.levels = crossed(self.key("lists"), index, sizes)
+        self.clip_keys = seeds.keys(self.key("clip"), index)
 
     def key(self, *names: str | int) -> int:
+        """A key that depends on the seed, the split and `names`."""
         return seeds.key(self.seed, self.split, *names)
+
+    def uniform(self, *names: str | int, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """A number in [0, 1) for each of `rows`, independent of those with other `names`."""
+        return seeds.uniforms(self.key(*names), self.index[rows])
 
     def value(
         self, name: str, uniform: np.ndarray | None = None, rows: np.ndarray | slice = slice(None)
     ) -> np.ndarray:
-        """A factor's value in each of `rows`, or NaN if it is no quantity.
+        """A factor's value in each of `rows`, or NaN if it has none.
 
         A range takes the numbers in `uniform`, or else numbers of its own.
         """
-        factor, index = self._factors[name], self.index[rows]
+        factor = self._factors[name]
         if isinstance(factor, list):
             return np.array(factor)[self.levels[name][rows]]
-        if not isinstance(factor, Range):
-            return np.full(len(index), factor if isinstance(factor, float) else np.nan)
-        return spread(factor, seeds.uniforms(self.key(name), index) if uniform is None else uniform)
+        if isinstance(factor, Range):
+            return spread(factor, self.uniform(name, rows=rows) if uniform is None else uniform)
+        constant = factor if isinstance(factor, float | int | str) else np.nan
+        return np.full(len(self.index[rows]), constant)

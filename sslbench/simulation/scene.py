@@ -1,62 +1,27 @@
 """One clip with every random choice made."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
-from sslbench.acoustics.motion import Path
-from sslbench.acoustics.receivers.receiver import Receiver
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms.images import Pose
-from sslbench.acoustics.rooms.shoebox import Room
 from sslbench.simulation.augmentation import Augmentation
-
-
-@dataclass(frozen=True)
-class Emitter:
-    """One source.
-
-    Attributes
-    ----------
-    sound
-        Gives `before + after` dry samples, with sound at index `before`.
-    onset_s
-        When that sound leaves the source if `from_emission`, and else when it arrives.
-    ratio_db
-        Its level at the receiver, against the first source's.
-    """
-
-    sound: Callable[[int, int], np.ndarray]
-    path: Path
-    onset_s: float
-    from_emission: bool
-    ratio_db: float
-    is_target: bool
-
-
-@dataclass(frozen=True)
-class MeasuredResponse:
-    """A (channel, tap) response in place of room and receiver. `arrival` is its direct sound."""
-
-    taps: np.ndarray
-    arrival: int
-    distance_m: float
-    rt60_s: float
+from sslbench.simulation.noise import Noise
+from sslbench.simulation.sources import Emitter
+from sslbench.simulation.spaces import Space
 
 
 @dataclass(frozen=True)
 class Scene:
-    """What `render` needs. `level_db` is NaN where the sound keeps its physical `amplitude`."""
+    """All that `render` needs, as plain data. Each part is drawn in the file that defines it."""
 
-    key: int
+    key: int  # seeds all that is random in rendering
     samples: int
-    receiver: Receiver
-    room: Room | MeasuredResponse | None
+    receiver: ReceiverTables
+    room: Space
     pose: Pose
     turn_deg_s: float
-    emitters: tuple[Emitter, ...]
-    level_db: float
+    emitters: tuple[Emitter, ...]  # the targets first, then the interferers
+    noise: Noise | None
+    augmentation: Augmentation | None
+    level_db: float  # of the targets; NaN where they keep their physical `amplitude`
     amplitude: float
-    snr_db: float
-    tilt_db_per_octave: float
-    variation: Augmentation | None = None

@@ -249,4 +249,4 @@ def test_the_sources_of_a_clip_are_other_speakers_across_tables(speakers):
     sounds = talk(speakers / "s0[0-2]/a.wav") + talk(speakers / "s0[0-2]/b.wav", kind="song")
     plan = plan_for(clips=40, sounds=sounds, source={"count": 3})
     for scene, _ in plan.scenes("test", 0, 40):
-        assert {emitter.sound.args[0] for emitter in scene.emitters} == {"s00", "s01", "s02"}
+        assert {emitter.sound.name for emitter in scene.emitters} == {"s00", "s01", "s02"}

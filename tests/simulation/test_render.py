@@ -1,4 +1,6 @@
 import json
+import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from scenes import PAIR, ROOM, clips_for, itd_us, plan_for
 from sslbench import load_recipe, make_dataset
 from sslbench.core import angles
 from sslbench.simulation.planning import make_plan
+from sslbench.simulation.render import render
 from sslbench.sounds.activity import active_power
 
 KINDS = ["speech", "clap", "music", "sine", "noise"]
@@ -136,3 +139,13 @@ def test_real_sounds_and_heads_build_and_score(real_data, tmp_path, cli):
         folder = make_dataset(recipe, tmp_path / head.stem, workers=1)
         result = json.loads(cli("evaluate", "srp-phat", "--data", folder, "--json").stdout)
         assert result["metrics"]["median_deg"] <= 3, head.name
+
+
+def test_a_scene_is_plain_data_that_can_be_sent_and_changed():
+    plan = plan_for("speech", 1, clip_s=0.2, noise={"snr_db": 10}, source={"amplitude": 1})
+    ((scene, _),) = plan.scenes("test", 0, 1)
+    noisy = render(scene).audio
+    np.testing.assert_array_equal(render(pickle.loads(pickle.dumps(scene))).audio, noisy)
+    clean = render(replace(scene, noise=None)).audio
+    louder = render(replace(scene, noise=replace(scene.noise, snr_db=-10))).audio
+    np.testing.assert_allclose(louder - clean, 10 * (noisy - clean), atol=1e-5)
