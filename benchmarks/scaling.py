@@ -11,7 +11,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from sslbench import load_recipe
-from sslbench.simulation.planning import make_plan
+from sslbench.build.planning import make_plan
 
 RING = str([[0.1 * x, 0.1 * y, 0.1 * z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 HALL = "room={length_m=40,width_m=25,height_m=15,rt60_s=2.5}"

@@ -3,9 +3,9 @@
 import h5py
 import numpy as np
 
+from sslbench.build.planning import make_plan
 from sslbench.recipe.loading import load_recipe
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.planning import make_plan
 
 PAIR = [[0, 0.09, 0], [0, -0.09, 0]]
 ROOM = {"length_m": 6, "width_m": 5, "height_m": 3, "rt60_s": 0.3}

@@ -34,21 +34,22 @@ def partition(
         Words for the refusal when there are too few groups.
     """
     names = [name for name in reversed(SHARES) if name in splits]
-    taken = taken or {}
-    dealt = {name: [group for group in groups if taken.get(group) == name] for name in names}
+    taken = {} if taken is None else taken
+    shares = {name: [group for group in groups if taken.get(group) == name] for name in names}
     free = sorted((g for g in groups if g not in taken), key=lambda g: seeds.key(seed, "split", g))
     total = sum(SHARES[name] for name in {*names, "train"})
     for place, name in enumerate(names):
         later = names[place + 1 :]
-        due = max(1, round(len(groups) * SHARES[name] / total)) - len(dealt[name])
-        available = len(free) - sum(not dealt[other] for other in later)
+        due = max(1, round(len(groups) * SHARES[name] / total)) - len(shares[name])
+        available = len(free) - sum(not shares[other] for other in later)
         count = max(0, min(due, available)) if later else len(free)
-        dealt[name], free = sorted(dealt[name] + free[:count]), free[count:]
-        if (name, later) == ("test", ["train"]) and len(groups) >= _FEWEST_WITH_SPARE:
-            free = free[1:] if len(free) > 1 else free
-    if not all(dealt.values()):
+        shares[name], free = sorted(shares[name] + free[:count]), free[count:]
+        lacks_val = name == "test" and later == ["train"]
+        if lacks_val and len(groups) >= _FEWEST_WITH_SPARE and len(free) > 1:
+            free = free[1:]
+    if not all(shares.values()):
         raise UserError(
             f"Too few {what} to split: found {len(groups)}, and each of "
             f"{', '.join(reversed(names))} needs one of its own. {advice}"
         )
-    return dealt
+    return shares

@@ -23,6 +23,7 @@ class LeftOut:
         return bool(self._names or self._identities)
 
     def covers(self, member: Member) -> bool:
+        """Whether this member is left out."""
         self._unknown.discard(member.name)
         return member.name in self._names or any(
             (member.what, identity) in self._identities for identity in member.identities
@@ -66,12 +67,12 @@ def read_leave_out(table: LeaveOut | None) -> LeftOut:
 
 
 def without(
-    dealt: Mapping[str, list[str]], gone: Collection[str], what: str
+    by_split: Mapping[str, list[str]], gone: Collection[str], what: str
 ) -> dict[str, list[str]]:
     """Each split's groups, with `gone` taken out of train and val. Test stays as it is."""
     kept = {
         split: [group for group in groups if split == "test" or group not in gone]
-        for split, groups in dealt.items()
+        for split, groups in by_split.items()
     }
     if kept.get("val") == [] and len(kept.get("train", [])) > 1:
         kept["val"].append(kept["train"].pop())

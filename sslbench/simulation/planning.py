@@ -9,7 +9,7 @@ import numpy as np
 
 from sslbench.core import angles
 from sslbench.core.errors import UserError
-from sslbench.dataset.manifest import Credit, Description
+from sslbench.dataset.manifest import Description
 from sslbench.dataset.overlap import find_overlap, first_names
 from sslbench.dataset.plan import Plan
 from sslbench.recipe.checks import is_frontal
@@ -79,7 +79,8 @@ def _check_members(plan: Simulation, left_out: LeftOut) -> None:
                 f"{first_names([member.name for member in found.trained])}. Remove one of each."
             )
     training = members.get("train", []) + members.get("val", [])
-    if kept := [member.name for member in training if left_out.covers(member)]:
+    kept = [member.name for member in training if left_out.covers(member)]
+    if kept:
         raise UserError(f"leave_out cannot take {first_names(kept)} out. Change the seed instead.")
     left_out.refuse_unknown()
 
@@ -98,10 +99,15 @@ def _describe(
             'field_of_view: found "front", but the measured rooms have sources behind. '
             "Leave those out with source.azimuth_deg = { min = -90, max = 90 }."
         )
-    frontal = frontal and not recipe.moves
     axis_deg = receivers.mirror_axis_deg()
-    folded = axis_deg is not None and (bool(recipe.receiver.mics_m) or not frontal)
-    space = rooms or measured
+    frontal = frontal and not recipe.moves
+    if recipe.field_of_view:
+        field_of_view = recipe.field_of_view
+    elif axis_deg is not None and (recipe.receiver.first.is_open or not frontal):
+        field_of_view = "lateral"
+    else:
+        field_of_view = "front" if frontal else "full"
+    space = measured if measured else rooms
     held_out = {"sounds": True, "rooms": space and space.held_out, "heads": receivers.held_out}
     return Description.model_validate(
         {
@@ -109,14 +115,13 @@ def _describe(
             "sample_rate": recipe.sample_rate,
             "channels": receivers.channels,
             "samples": recipe.samples,
-            "field_of_view": recipe.field_of_view
-            or ("lateral" if folded else "front" if frontal else "full"),
-            "fold_axis_deg": axis_deg or 90.0,
+            "field_of_view": field_of_view,
+            "fold_axis_deg": 90.0 if axis_deg is None else axis_deg,
             "azimuths_deg": None if azimuths is None else np.unique(azimuths).tolist(),
             "frame_s": recipe.frame_s if recipe.frames else None,
             "receiver": receivers.info(),
             "held_out": [what for what, held in held_out.items() if held],
-            "credits": [Credit(**c.model_dump()) for c in recipe.credits] + receivers.credits(),
+            "credits": [*recipe.credits, *receivers.credits()],
             "recipe": recipe.model_dump(mode="json", exclude_none=True),
         }
     )

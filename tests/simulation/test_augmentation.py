@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scenes import PAIR, clips_for, write_sofa
 
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.cues.correlation import itd_s

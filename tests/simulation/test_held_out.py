@@ -12,7 +12,7 @@ from scenes import ROOM, plan_for, planned, write_sofa
 import sslbench
 from sslbench import UserError
 from sslbench.acoustics.receivers.heads import KEMAR
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core import seeds
 from sslbench.dataset.manifest import Member
 from sslbench.dataset.overlap import find_overlap

@@ -11,9 +11,9 @@ from scenes import PAIR, ROOM, plan_for, planned
 
 from sslbench import UserError, load_recipe
 from sslbench.acoustics.receivers.heads import KEMAR
+from sslbench.build.planning import make_plan
 from sslbench.core import angles
 from sslbench.dataset.splitting import partition
-from sslbench.simulation.planning import make_plan
 from sslbench.simulation.sampling import crossed
 
 SPLITS = {"train": 60, "val": 30, "test": 60}

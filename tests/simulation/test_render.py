@@ -7,8 +7,8 @@ import pytest
 from scenes import PAIR, ROOM, clips_for, itd_us, plan_for
 
 from sslbench import load_recipe, make_dataset
+from sslbench.build.planning import make_plan
 from sslbench.core import angles
-from sslbench.simulation.planning import make_plan
 from sslbench.simulation.render import render
 from sslbench.sounds.activity import active_power
 
