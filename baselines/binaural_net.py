@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
+from sslbench.core.positions import Positions
 from sslbench.models.setup import Setup
 from sslbench.training import binaural
 from sslbench.training.binaural import AZIMUTHS_DEG, Belief, BinauralNet
@@ -39,31 +40,31 @@ class Localiser(torch.nn.Module):
         self._gaps_deg = angles.difference(AZIMUTHS_DEG[:, None], AZIMUTHS_DEG)
         self._near = np.clip(1 - np.abs(self._gaps_deg) / _MODE_DEG, 0, None)
         folded = angles.fold(AZIMUTHS_DEG, setup.fold_axis_deg)
-        nearness = np.clip(1 - np.abs(angles.difference(folded[:, None], AZIMUTHS_DEG)) / 2, 0, 1)
-        self._folding = nearness
+        folded_gaps_deg = angles.difference(folded[:, None], AZIMUTHS_DEG)
+        self._folding = np.clip(1 - np.abs(folded_gaps_deg) / 2, 0, 1)
 
     def forward(self, audio: Tensor) -> dict[str, np.ndarray]:
         beliefs = [self.network(part) for part in audio.split(_CLIPS_AT_ONCE)]
         direction, count = (torch.cat(parts).cpu().double() for parts in zip(*beliefs, strict=True))
         if self.setup.field_of_view == "front":
             direction[:, np.abs(AZIMUTHS_DEG) > 90] = -torch.inf
-        chances = direction.softmax(1).numpy()
+        probability = direction.softmax(1).numpy()
         if self.setup.field_of_view == "lateral":
-            chances = chances @ self._folding
-        first = self._peak(chances)
+            probability = probability @ self._folding
+        first = self._peak(probability)
         gaps = np.abs(angles.difference(first[:, None], AZIMUTHS_DEG))
-        confidence = (chances * np.clip((NEAR_DEG + 1 - gaps) / 2, 0, 1)).sum(axis=1)
+        confidence = (probability * np.clip((NEAR_DEG + 1 - gaps) / 2, 0, 1)).sum(axis=1)
         if not self.setup.several:
             return {"azimuth_deg": first, "confidence": confidence}
-        second = self._peak(chances * (gaps > APART_DEG))
+        second = self._peak(probability * (gaps > APART_DEG))
         found = np.stack([first, second], axis=1)
         found[np.arange(2) >= count.argmax(1).numpy()[:, None]] = np.nan
         return {"azimuth_deg": found[:, : self.setup.max_sources], "confidence": confidence}
 
-    def _peak(self, chances: np.ndarray) -> np.ndarray:
-        best = (chances @ self._near).argmax(axis=1)
+    def _peak(self, probability: np.ndarray) -> np.ndarray:
+        best = (probability @ self._near).argmax(axis=1)
         gaps = self._gaps_deg[best]
-        near = chances * (np.abs(gaps) <= _MODE_DEG)
+        near = probability * (np.abs(gaps) <= _MODE_DEG)
         return angles.wrap(AZIMUTHS_DEG[best] + np.vecdot(near, gaps) / (near.sum(1) + 1e-300))
 
 
@@ -86,15 +87,16 @@ def load(setup: Setup) -> Localiser:
 
 def training(task: TrainingTask, *, learning_rate: float = 0.004) -> Training:
     data = task.data
-    checks = [
-        (data.channels == 2, f"the audio has {data.channels} channels; it needs two"),
-        (
-            data.sample_rate == SAMPLE_RATE,
-            f"the audio is sampled at {data.sample_rate} Hz; use --set sample_rate={SAMPLE_RATE}",
-        ),
-        (0 < learning_rate <= 1, f"learning_rate is {learning_rate}; expected above 0, up to 1"),
-    ]
-    refuse("binaural-net cannot be trained", [text for fine, text in checks if not fine])
+    problems = []
+    if data.channels != 2:
+        problems.append(f"the audio has {data.channels} channels; it needs two")
+    if data.sample_rate != SAMPLE_RATE:
+        problems.append(
+            f"the audio is sampled at {data.sample_rate} Hz; use --set sample_rate={SAMPLE_RATE}"
+        )
+    if not 0 < learning_rate <= 1:
+        problems.append(f"learning_rate is {learning_rate}; expected above 0, up to 1")
+    refuse("binaural-net cannot be trained", problems)
     return Training(
         network=BinauralNet(),
         targets=_targets,
@@ -111,10 +113,9 @@ def training(task: TrainingTask, *, learning_rate: float = 0.004) -> Training:
 
 def _targets(labels: Labels) -> np.ndarray:
     """(clip, frame, source, 2): each source's azimuth, NaN if absent, and whether it sounds."""
-    if "frame_azimuth_deg" in labels:
-        return np.stack([labels["frame_azimuth_deg"], labels["frame_active"]], axis=-1)
-    azimuth_deg = labels["azimuth_deg"][:, None, None]
-    return np.stack([azimuth_deg, np.ones_like(azimuth_deg)], axis=-1)
+    sources = Positions.of(labels)
+    active = np.ones_like(sources.azimuth_deg) if sources.active is None else sources.active
+    return np.stack([sources.azimuth_deg, active], axis=-1)
 
 
 def _excerpt(frame: int, audio: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:

@@ -19,7 +19,8 @@ BAND_HZ = (100.0, 5000.0)
 def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
     responses, rate = setup.steering_responses(), setup.sample_rate
     max_lag = steering.longest_lag(responses)
-    band = (BAND_HZ[0] / rate, min(BAND_HZ[1] / rate, 0.47))
+    low_hz, high_hz = steering.usable_band(BAND_HZ, rate)
+    band = (low_hz / rate, high_hz / rate)
     upsample = math.ceil(16 * band[1])
 
     def delays(pairs: np.ndarray) -> np.ndarray:

@@ -31,7 +31,7 @@ def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
         azimuth=np.radians(azimuths),
         frequency_normalization=True,  # otherwise a few bins with a deep null outvote all others
     )
-    band_hz = np.array([BAND_HZ[0], min(BAND_HZ[1], 0.47 * setup.sample_rate)])
+    band_hz = np.array(steering.usable_band(BAND_HZ, setup.sample_rate))
     bins = np.arange(*np.round(band_hz * length / setup.sample_rate).astype(int))
 
     def locate(clip: np.ndarray) -> float:

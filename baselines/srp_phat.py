@@ -17,7 +17,7 @@ APART_DEG = 15.0
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-    band = (BAND_HZ[0], min(BAND_HZ[1], 0.47 * setup.sample_rate))
+    band = steering.usable_band(BAND_HZ, setup.sample_rate)
     view = steering.in_view(setup.field_of_view, setup.fold_axis_deg)
     by_coherence = setup.options.get("by_coherence", False)
     if not isinstance(by_coherence, bool):

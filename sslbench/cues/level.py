@@ -1,5 +1,7 @@
 """Level differences between the ears."""
 
+import math
+
 import numpy as np
 from scipy import fft
 
@@ -15,15 +17,13 @@ def iad(audio: np.ndarray, bands: int = 32) -> np.ndarray:
 
     Parameters
     ----------
-    audio
-        Shaped (..., 2, sample).
+    audio : (..., 2, sample)
 
     Returns
     -------
-    np.ndarray
-        float32, shaped (..., bands). Positive where the left ear is louder.
+    (..., bands), float32. Positive where the left ear is louder.
     """
-    per_band = fft.next_fast_len(-(-audio.shape[-1] // (2 * bands)), real=True)
+    per_band = fft.next_fast_len(math.ceil(audio.shape[-1] / (2 * bands)), real=True)
     spectrum = fft.rfft(audio, 2 * bands * per_band)[..., :-1]
     power = spectrum.real**2 + spectrum.imag**2
     power = power.reshape(*power.shape[:-1], bands, per_band).sum(axis=-1, dtype=np.float64)

@@ -11,16 +11,9 @@ def peak_hold(audio: np.ndarray, sample_rate: int, decay_db_per_s: float = 200.0
 
     Parameters
     ----------
-    audio
-        Shaped (..., sample).
-    decay_db_per_s
-        How fast the held level falls. The report gives no figure; the default is the decay of a
-        room with an RT60 of 0.3 s.
-
-    Returns
-    -------
-    np.ndarray
-        float32, of the same shape.
+    audio : (..., sample); the float32 result has the same shape.
+    decay_db_per_s : how fast the held level falls. The report gives no figure; the default is the
+        decay of a room with an RT60 of 0.3 s.
     """
     # held[n] = max(power[n], decay · held[n − 1]) is a running maximum once the decay is undone.
     fallen = np.arange(audio.shape[-1]) * (decay_db_per_s * np.log(10) / 10 / sample_rate)

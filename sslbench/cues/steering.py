@@ -8,6 +8,7 @@ from scipy import fft, ndimage
 
 from sslbench.core import angles
 from sslbench.cues.correlation import cross_correlation, peak_lag, unit_magnitude
+from sslbench.cues.stft import stft
 from sslbench.cues.whitening import fade_cuts, holds_sound
 
 AZIMUTHS_DEG = np.arange(-179.0, 181.0)  # of the responses
@@ -35,6 +36,11 @@ def in_view_of_delays(
     return in_view("lateral" if lone else field_of_view, fold_axis_deg)
 
 
+def usable_band(band_hz: tuple[float, float], sample_rate: int) -> tuple[float, float]:
+    """The part of a band, in Hz, that lies below the edge of an anti-aliasing filter."""
+    return band_hz[0], min(band_hz[1], 0.47 * sample_rate)
+
+
 def longest_lag(responses: np.ndarray) -> int:
     """More samples than a sound from any direction takes between channel 0 and another."""
     lags = peak_lag(cross_correlation(_against_first(responses[::5]), responses.shape[-1]))
@@ -43,15 +49,15 @@ def longest_lag(responses: np.ndarray) -> int:
 
 def frame_length(sample_rate: int, responses: np.ndarray) -> int:
     """About 64 ms, or more for an array so wide that its channels' frames would hardly overlap."""
-    return fft.next_fast_len(max(round(FRAME_S * sample_rate), 8 * longest_lag(responses)), True)
+    least = max(round(FRAME_S * sample_rate), 8 * longest_lag(responses))
+    return fft.next_fast_len(least, real=True)
 
 
 def spectrogram(audio: np.ndarray, length: int) -> np.ndarray:
     """Spectra (..., frame, bin) of Hann frames that overlap by half and cover every sample."""
     hop = length // 2
     padded = np.pad(audio, [(0, 0)] * (audio.ndim - 1) + [(hop, length)])
-    frames = np.lib.stride_tricks.sliding_window_view(padded, length, axis=-1)[..., ::hop, :]
-    return fft.rfft(frames * np.hanning(length + 1)[:-1].astype(np.float32), overwrite_x=True)
+    return stft(padded, length, hop)
 
 
 def heard_bins(spectra: np.ndarray) -> np.ndarray:
@@ -144,10 +150,11 @@ class SteeredPower:
         floors : the least fit of the first source, and of each further one.
         apart_deg : the least angle between two sources.
         """
+        first_floor, further_floor = floors
         found, alive = np.full((len(fit), count), np.nan), np.ones(len(fit), bool)
         for place in range(count):
             best, height = fit.argmax(axis=1), fit.max(axis=1)
-            alive &= height >= floors[place > 0]
+            alive &= height >= (first_floor if place == 0 else further_floor)
             found[alive, place] = self.azimuths_deg[best[alive]]
             gaps_deg = angles.difference(self.azimuths_deg[best, None], self.azimuths_deg)
             lone = self._fit(self._phases[best, :, None], weights)

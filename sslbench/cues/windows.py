@@ -14,17 +14,13 @@ def peak_windows(audio: np.ndarray, length: int, frames: int = 1) -> np.ndarray:
 
     Parameters
     ----------
-    audio
-        Shaped (clip, channel, sample).
-    length
-        The window's length in samples. A clip that is shorter is taken whole.
-    frames
-        The number of frames, at most one a sample.
+    audio : (clip, channel, sample)
+    length : of the window, in samples. A clip that is shorter is taken whole.
+    frames : how many, at most one a sample.
 
     Returns
     -------
-    np.ndarray
-        Shaped (clip, frame, channel, sample).
+    (clip, frame, channel, sample)
     """
     clips, _, samples = audio.shape
     length = min(length, samples)

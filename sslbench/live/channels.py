@@ -83,6 +83,7 @@ class PairCheck:
         self._reversed = False
 
     def hear(self, block: np.ndarray) -> None:
+        """Take the next block (2, sample)."""
         levels = measure([block], self.sample_rate)
         if levels.loudest_db <= _NOTHING_DB:
             return
@@ -142,7 +143,8 @@ class Recording:
 
     def blocks(self, size: int | None = None) -> Iterator[np.ndarray]:
         """All of it, as (2, sample) pieces."""
-        size = size or max(_BLOCK_VALUES // self.info.channels, 1024)
+        if size is None:
+            size = max(_BLOCK_VALUES // self.info.channels, 1024)
         for block in audio.blocks(self.path, size):
             yield self.wiring.pick(block)
 

@@ -51,7 +51,8 @@ def graphs(audio: np.ndarray, sample_rate: int, max_lag: int) -> dict[str, list[
     band = (_CORRELATION_HZ / sample_rate, 0.5)
     upsample = max(1, 48 // max_lag)
     correlation = cross_correlation(audio, max_lag, upsample=upsample, band=band)
-    correlation /= np.abs(correlation).max() or 1.0
+    if correlation.any():
+        correlation /= np.abs(correlation).max()
     iad_db = iad(audio).astype(float) * 10 / math.log(10)
     return {"correlation": correlation.round(3).tolist(), "iad_db": iad_db.round(1).tolist()}
 
@@ -63,7 +64,9 @@ class Display:
         self, listener: Listener, input_name: str, port: int = 0, duration_s: float | None = None
     ) -> None:
         self._listener, rate = listener, listener.sample_rate
-        self._max_lag = math.ceil(1.15 * max_delay_s(listener.settings.mic_spacing_m) * rate)
+        self._max_lag = math.ceil(
+            1.15 * max_delay_s(listener.model.setup.receiver.spacing_m) * rate
+        )
         self._changed = threading.Condition()
         track_s = math.ceil(np.clip(duration_s or 0, TRACK_S, FILE_TRACK_S))
         self._recent: deque[Estimate] = deque(maxlen=math.ceil(track_s / listener.settings.hop_s))
@@ -166,10 +169,7 @@ class Display:
                         "rest_deg": self._finder.azimuth_deg,
                         "dropped": self._listener.dropped,
                     }
-                message["hops"] = [
-                    record(each) | {"side": each.sources_deg and side(each.sources_deg[0])}
-                    for each in new
-                ]
+                message["hops"] = [_hop(each) for each in new]
                 if new:
                     seen = new[-1].hop
                     message |= graphs(audio, self._listener.sample_rate, self._max_lag)
@@ -178,6 +178,11 @@ class Display:
             with self._changed:
                 self._viewers -= 1
                 self._changed.notify_all()
+
+
+def _hop(estimate: Estimate) -> dict[str, Any]:
+    azimuth = estimate.azimuth_deg
+    return record(estimate) | {"side": None if azimuth is None else side(azimuth)}
 
 
 class _Server(socketserver.ThreadingTCPServer):

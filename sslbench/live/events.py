@@ -83,12 +83,12 @@ class EventFinder:
         return self._sound.azimuth_deg if self._sound.hops else self._ended_deg
 
     def feed(self, estimate: Estimate) -> list[Event]:
+        """The sounds that have ended with this hop."""
         azimuth = estimate.azimuth_deg
         if azimuth is None:
             self._silent += 1
-            return (
-                self.finish() if self._silent * self._hop_s > PAUSE_S + _SLACK_S else self._pause()
-            )
+            has_ended = self._silent * self._hop_s > PAUSE_S + _SLACK_S
+            return self.finish() if has_ended else self._pause()
         if self._strays and _apart(self._strays[0].sources_deg[0], azimuth):
             self._absorb()
         if not self._strays:

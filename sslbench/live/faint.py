@@ -7,14 +7,13 @@ import numpy as np
 SPAN_S = 1.0
 
 _LEAST_SHARE = 0.18  # of a band's power, that must come with one delay
-_CHANCE = 8.0  # deviations of that share in unrelated noise; real room tone reaches 7
+_LEAST_DEVIATIONS = 8.0  # of that share in unrelated noise; real room tone reaches 7
 
 
-def coherence(spectra: np.ndarray) -> np.ndarray:
-    """The complex coherence (bin) of two channels' spectra (2, frame, bin); 0 in silence."""
-    ears = left, right = spectra.mT
-    both = np.sqrt(np.vecdot(ears, ears).real.prod(axis=0))
-    return np.vecdot(left, right) / np.where(both > 0, both, np.inf)
+def cross_power(spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cross-spectrum (bin) of spectra (2, frame, bin), and its size were they coherent."""
+    ears = spectra.mT
+    return np.vecdot(ears[0], ears[1]), np.sqrt(np.vecdot(ears, ears).real.prod(axis=0))
 
 
 class FaintSource:
@@ -39,11 +38,13 @@ class FaintSource:
         """Whether `spectra` (2, frame, bin) hold a source that goes on in the `recent` frames."""
         shares = self._shares(spectra)
         deviations = shares * np.sqrt(spectra.shape[1] * self._bins)
-        found = (shares > _LEAST_SHARE) & (deviations > _CHANCE)
+        found = (shares > _LEAST_SHARE) & (deviations > _LEAST_DEVIATIONS)
         if not found.any():
             return False
         best = np.where(found, deviations, 0).argmax()
         return bool(self._shares(recent)[best] > shares[best] / 2)
 
     def _shares(self, spectra: np.ndarray) -> np.ndarray:
-        return self._patterns @ coherence(spectra).imag / self._bins
+        cross, both = cross_power(spectra)
+        coherence = cross / np.where(both > 0, both, np.inf)
+        return self._patterns @ coherence.imag / self._bins

@@ -10,11 +10,11 @@ import math
 from collections import deque
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.cues.correlation import MAX_ITD_S
+from sslbench.cues.stft import stft
 from sslbench.live import faint
 
 BAND_HZ = (250.0, 8000.0)  # below it lie rumble, wind and mains hum
@@ -26,7 +26,7 @@ FADE_DB, FADE_S = 10.0, 0.15  # what has fallen this far, for this long, is reve
 _FRAME_S = 0.025
 _HEAD_APART_HZ = 500.0  # above it, two ears hear a diffuse field as unrelated
 _LEAST_FIT = 0.13  # the share of the power that must come with one delay
-_CHANCE = 6.0  # deviations of that share in unrelated noise
+_LEAST_DEVIATIONS = 6.0  # of that share in unrelated noise
 _LENIENCE = 0.7
 _UNDELAYED = 1.3  # a recorder's channels share some of their hiss, with no delay
 _TONE_FIT = 0.85
@@ -56,7 +56,6 @@ class Gate:
         self._step_s = self._step / sample_rate
         self._window = self._count(window_s)
         self._span = self._count(min(SPAN_S, max(window_s, SPAN_S / 2)))
-        self._taper = np.hanning(2 * self._step + 1)[:-1].astype(np.float32)
 
         hz = fft.rfftfreq(2 * self._step, 1 / sample_rate)
         top_hz = min(BAND_HZ[1], 0.45 * sample_rate)
@@ -85,8 +84,7 @@ class Gate:
         new = audio.shape[1] // self._step - 1
         self._rest = audio[:, max(new, 0) * self._step :]
         if new > 0:
-            frames = sliding_window_view(audio, 2 * self._step, axis=1)[:, :: self._step]
-            spectra = fft.rfft(frames * self._taper, overwrite_x=True)[..., self._bins]
+            spectra = stft(audio, 2 * self._step, self._step)[..., self._bins]
             self._frames += new
             new = min(new, self._window)
             kept = max(new, self._span)
@@ -101,7 +99,7 @@ class Gate:
 
     def _holds_sound(self, new: int) -> bool:
         now = self._frames * self._step_s
-        powers = np.vecdot(self._spectra, self._spectra).real.sum(axis=0)  # of each frame
+        powers = _frame_powers(self._spectra)
         background = self._background(now, powers)
         if self._is_fading(now, powers, new):
             return self._has_source(1.0)  # a talker's level falls too, but keeps its one delay
@@ -127,17 +125,16 @@ class Gate:
 
     def _is_fading(self, now: float, powers: np.ndarray, new: int) -> bool:
         size = max(new, self._count(_STEADY_S / 2))
-        power, earlier = powers[-size:].mean(), powers[: -self._count(_STEADY_S)][-size:]
+        power = powers[-size:].mean()
+        earlier = powers[: -self._count(_STEADY_S)][-size:]
         if not len(earlier) or power >= earlier.mean() * 10 ** (-_STEADY_DB / 10):
             self._peak = now, power
         since, peak = self._peak
         return bool(now - since > FADE_S + self._step_s and power < peak * 10 ** (-FADE_DB / 10))
 
     def _has_source(self, lenience: float) -> bool:
-        ears = left, right = self._spectra.mT  # (bin, frame)
-        cross = np.vecdot(left, right)
-        both = np.sqrt(np.vecdot(ears, ears).real.prod(axis=0))
-        frames = np.count_nonzero(left[0])
+        cross, both = faint.cross_power(self._spectra)
+        frames = np.count_nonzero(self._spectra[0, :, 0])
         if frames < 3 or not both.all():
             return False
         if frames >= self._span / 2 and self._is_tonal(np.abs(cross), both):
@@ -146,14 +143,14 @@ class Gate:
         for band in self._bands:
             bins = band.stop - band.start
             fits = (self._turns[:, band] @ coherence[band]).real / bins
-            needed = lenience * max(_LEAST_FIT, _CHANCE / math.sqrt(frames * bins))
+            needed = lenience * max(_LEAST_FIT, _LEAST_DEVIATIONS / math.sqrt(frames * bins))
             undelayed = abs(fits.argmax() - len(fits) // 2) <= 2
             if fits.max() > needed * (_UNDELAYED if undelayed else 1.0):
                 return True
         return False
 
     def _has_faint_source(self) -> bool:
-        powers = np.vecdot(self._history, self._history).real.sum(axis=0)
+        powers = _frame_powers(self._history)
         # One loud moment would outweigh the other frames, and agree with some delay by chance.
         steady = powers.max() < powers.mean() * 10 ** (RISE_DB / 10)
         return bool(steady) and self._faint.is_in(self._history, self._spectra)
@@ -166,3 +163,7 @@ class Gate:
         high, top = slice(self._bands[0].start, None), int(both.argmax())
         narrow = both[max(top - 1, 0) : top + 2].sum() > 0.7 * both.sum()
         return bool(narrow or shared[high].sum() > _TONE_FIT * both[high].sum())
+
+
+def _frame_powers(spectra: np.ndarray) -> np.ndarray:
+    return np.vecdot(spectra, spectra).real.sum(axis=0)

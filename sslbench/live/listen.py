@@ -77,7 +77,8 @@ def listen(
     on_estimate, on_event : are called with each hop's answer, and each sound once it has ended.
     """
     how = Settings(**settings)
-    format = None if output is None else records.log_format(Path(output))
+    if output is not None:
+        records.check_log(output)
     block_s = how.hop_s / math.ceil(how.hop_s / _BLOCK_S)
     wiring = Wiring(channels, invert_channel, how.mic_spacing_m)
     source = _source(input, card, wiring, sample_rate, sample_format, input_channels, block_s)
@@ -94,8 +95,10 @@ def listen(
         display = None
         if port is not None:
             display = stack.enter_context(Display(listener, source.name, port, source.duration_s))
-        if output is not None and format is not None:
-            sinks.insert(0, stack.enter_context(records.open_log(Path(output), format)))
+        if output is not None:
+            sinks.insert(
+                0, stack.enter_context(records.open_log(Path(output), Path(output).suffix))
+            )
         stack.enter_context(one_thread())
         stack.enter_context(closing(source.blocks))
         waits = source.duration_s is not None and wait_s > 0
@@ -130,9 +133,8 @@ def keep_up(
     source: inputs.AudioInput, listener: Listener, wiring: Wiring
 ) -> Iterator[tuple[np.ndarray, list[Estimate]]]:
     """Each block with its answers. Once `MAX_LAG_S` late, it drops hops to catch up."""
-    check = (
-        PairCheck(source.name, source.sample_rate, wiring) if source.duration_s is None else None
-    )
+    is_file = source.duration_s is not None  # which was checked when it was opened
+    check = None if is_file else PairCheck(source.name, source.sample_rate, wiring)
     behind, stalled, warned_at = False, False, -math.inf
     for block, due in source.blocks:
         if not block.size and not stalled:
@@ -169,16 +171,16 @@ def _source(
     block_s: float,
 ) -> inputs.AudioInput:
     piped = input == "-"
-    misplaced = [
-        (
-            card is not None and input is not None,
-            "--card and --input each name an input; give one.",
-        ),
-        (sample_rate is not None and input and not piped, "--sample-rate: a file states its own."),
-        (sample_format is not None and not piped, "--sample-format is for --input - only."),
-        (input_channels is not None and not piped, "--input-channels is for --input - only."),
-    ]
-    refuse("Wrong options", [text for wrong, text in misplaced if wrong])
+    problems = []
+    if card is not None and input is not None:
+        problems.append("--card and --input each name an input; give one.")
+    if sample_rate is not None and input is not None and not piped:
+        problems.append("--sample-rate: a file states its own.")
+    if sample_format is not None and not piped:
+        problems.append("--sample-format is for --input - only.")
+    if input_channels is not None and not piped:
+        problems.append("--input-channels is for --input - only.")
+    refuse("Wrong options", problems)
     if input is None:
         return inputs.from_card(card, sample_rate, wiring, block_s)
     if not piped:
@@ -191,6 +193,5 @@ def _source(
     if sys.stdin.isatty():
         raise UserError("--input - expects raw samples from a pipe; found a terminal.")
     count = 2 if input_channels is None else input_channels
-    return inputs.from_pipe(
-        sys.stdin.buffer, sample_rate, sample_format or "s16", count, wiring, block_s
-    )
+    sample_format = "s16" if sample_format is None else sample_format
+    return inputs.from_pipe(sys.stdin.buffer, sample_rate, sample_format, count, wiring, block_s)

@@ -4,7 +4,7 @@ import logging
 import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from sslbench.acoustics.receivers.receiver import load_head, open_array
-from sslbench.acoustics.response import horizontal_responses
+from sslbench.acoustics.receivers.choosing import make_receiver
+from sslbench.acoustics.receivers.description import Receiver
 from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
 from sslbench.live.gate import Gate
-from sslbench.models.loading import ModelSource, Receiver, Setup, load_model, parse_options
+from sslbench.models.loading import ModelSource, load_model
+from sslbench.models.setup import Setup, parse_options
 from sslbench.models.windows import HOP_S, Estimate, SlidingWindow
 
 log = logging.getLogger(__name__)
@@ -65,25 +66,37 @@ class Settings:
         refuse("Wrong options", problems)
 
     @property
+    def receiver(self) -> Receiver:
+        """What `head` and `mic_spacing_m` describe."""
+        return make_receiver(self.head, mic_spacing_m=self.mic_spacing_m)
+
+    @property
     def field_of_view(self) -> angles.FieldOfView:
+        """The directions that answers are folded into."""
         if self.front:
             return "front"
-        return "full" if self.mic_spacing_m is None else "lateral"
+        return "lateral" if self.receiver.is_open else "full"
 
 
 class Listener:
     """Feed it blocks (2, sample) of any size, and it answers for each hop."""
 
     def __init__(self, model: ModelSource | None, sample_rate: int, settings: Settings) -> None:
+        receiver = settings.receiver
+        if receiver.channels != 2:
+            raise UserError(
+                f"--head {settings.head}: expected a SOFA file with two channels, the left ear and "
+                f"the right; found {receiver.channels}. Save those two as a file of their own, or "
+                "use --head kemar, --head sphere or --mic-spacing METRES."
+            )
         if model is None:
-            model = HEAD_MODEL if settings.mic_spacing_m is None else OPEN_MODEL
+            model = OPEN_MODEL if receiver.is_open else HEAD_MODEL
         options = parse_options(settings.options)
         if model == OPEN_MODEL:
             options = OPEN_OPTIONS | options
-        setup = Setup(
+        setup = Setup.for_stream(
+            receiver,
             sample_rate,
-            2,
-            _receiver(settings, sample_rate),
             field_of_view=settings.field_of_view,
             device=settings.device,
             options=options,
@@ -95,7 +108,7 @@ class Listener:
         self.model = load_model(model, setup, window_s=window_s)
         self._said = 0
         self._checked_options = False
-        gate = Gate(sample_rate, settings.mic_spacing_m, self.model.window_s)
+        gate = Gate(sample_rate, receiver.info.spacing_m, self.model.window_s)
         self._stream = SlidingWindow(
             self.model,
             settings.hop_s,
@@ -142,29 +155,9 @@ class Listener:
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Compute on one thread. One window is too little to share, and idle threads spin."""
-    torch = sys.modules.get("torch")
-    before = torch.get_num_threads() if torch else 0
-    try:
-        with threadpool_limits(1):
-            if torch:
-                torch.set_num_threads(1)
-            yield
-    finally:
-        if torch:
-            torch.set_num_threads(before)
-
-
-def _receiver(settings: Settings, sample_rate: int) -> Receiver:
-    if spacing := settings.mic_spacing_m:
-        mics_m = [(0.0, spacing / 2, 0.0), (0.0, -spacing / 2, 0.0)]
-        responses = horizontal_responses(open_array(mics_m, sample_rate))
-        return Receiver("array", "open microphones", responses, mics_m)
-    head = settings.head or "kemar"
-    responses = horizontal_responses(load_head(head, sample_rate))
-    if responses.shape[1] != 2:
-        raise UserError(
-            f"--head {head}: expected a SOFA file with two channels, the left ear and the right; "
-            f"found {responses.shape[1]}. Save those two as a file of their own, or use "
-            "--head kemar, --head sphere or --mic-spacing METRES."
-        )
-    return Receiver("head", Path(head).name, responses, assumed=settings.head is None)
+    with ExitStack() as stack:
+        if torch := sys.modules.get("torch"):
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        stack.enter_context(threadpool_limits(1))
+        yield

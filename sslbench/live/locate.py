@@ -46,7 +46,8 @@ def locate(
     settings : the fields of `listener.Settings`, such as ``front=True``.
     """
     how = Settings(**settings)
-    format = None if output is None else records.log_format(Path(output))
+    if output is not None:
+        records.check_log(output)
     if plot is not None:
         outputs.check_file(Path(plot))
         if Path(plot).suffix.lower() not in PLOT_SUFFIXES:
@@ -66,9 +67,9 @@ def locate(
                 sink(estimate)
 
     with ExitStack() as stack:
-        if output is not None and format is not None:
+        if output is not None:
             partial = stack.enter_context(replacing(Path(output)))
-            sinks.append(stack.enter_context(records.open_log(partial, format)))
+            sinks.append(stack.enter_context(records.open_log(partial, Path(output).suffix)))
         stack.enter_context(one_thread())
         bar = tqdm(
             total=recording.info.frames,

@@ -43,23 +43,21 @@ def writer(write: Callable[[str], object], format: Format) -> Sink:
     return put
 
 
-def log_format(path: Path) -> Format:
-    """The format that a new log's name asks for."""
-    outputs.check_file(path)
-    if path.suffix.lower() not in _SUFFIXES:
+def check_log(path: str | Path) -> None:
+    """Refuse a log that exists already, or whose name asks for no known format."""
+    outputs.check_file(Path(path))
+    if Path(path).suffix.lower() not in _SUFFIXES:
         raise UserError(f"-o {path}: expected a name ending in .csv, or .jsonl for JSON lines.")
-    return _SUFFIXES[path.suffix.lower()]
 
 
 @contextmanager
-def open_log(path: Path, format: Format) -> Iterator[Sink]:
-    """A new file that gets each line at once, so that it is whole however the run ends."""
+def open_log(path: Path, suffix: str) -> Iterator[Sink]:
+    """A new file in the format of `suffix`. It gets each line at once, so it is always whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("x", buffering=1, encoding="utf-8", newline="") as file:
         try:
-            yield writer(lambda line: file.write(line + "\n"), format)
+            yield writer(lambda line: file.write(line + "\n"), _SUFFIXES[suffix.lower()])
         finally:
-            empty = file.tell() == 0
-            if empty:  # or it would stand in the way of the next try
+            if file.tell() == 0:  # or it would stand in the way of the next try
                 file.close()
                 path.unlink()

@@ -34,7 +34,7 @@ class Timeline:
             if np.isfinite(self.level_db).any():
                 advice = " If a faint source lies in the background, try --no-gate."
             return f"{heading}: only silence, so no direction.{advice}"
-        count = f"{len(self.events):,} sound{'s' * (len(self.events) > 1)}"
+        count = "1 sound" if len(self.events) == 1 else f"{len(self.events):,} sounds"
         table = tables.render(HEADERS, [event.cells() for event in self.events])
         return f"{heading}: {count}\n\n{table}\n\nAzimuth is 0° ahead and positive to the left."
 

@@ -36,32 +36,13 @@ def check_answers(
     given = dict(returned) if isinstance(returned, Mapping) else {main: returned}
     if main not in given or set(given) - set(known):
         near = "".join(suggest(str(key), known) for key in given if key not in known)
-        others = f" and any of {', '.join(known[1:])}" if known[1:] else ""
+        others = f" and any of {', '.join(EXTRA_COLUMNS)}" if frames is None else ""
         raise UserError(
             f"{name} returned a dict with the keys {list(given)}; expected {main}{others}.{near}"
         )
 
-    directions = _numbers(given.pop(main), main, name)
     lead = (clips,) if frames is None else (clips, frames)
-    found = directions.shape
-    if found == lead or (found == () and lead == (1,)):  # a squeezed batch of one clip
-        directions = directions.reshape(*lead, 1)
-    most = MAX_DIRECTIONS if several else 1
-    if directions.shape[:-1] != lead or directions.shape[-1] > most:
-        expected = f"{lead}: one azimuth in degrees a {'clip' if frames is None else 'frame'}"
-        if several:
-            expected += f", or ({', '.join(map(str, lead))}, sources) for up to {most} sources"
-        raise UserError(
-            f"{name} returned {main} of shape {found} for a batch of {clips} clips; "
-            f"expected {expected}. Audio is shaped (clip, channel, sample)."
-        )
-    if directions.shape[-1] == 0:
-        directions = np.full((*lead, 1), np.nan)
-    if (np.abs(directions) > MAX_AZIMUTH_DEG).any() or (not several and np.isnan(directions).any()):
-        raise UserError(
-            f"{name} returned NaN or a boundless number as an azimuth. Every clip needs an answer: "
-            "none is left out of a score. Look for a division by zero in quiet audio."
-        )
+    directions = _directions(given.pop(main), main, name, lead, several)
     if frames is not None:
         return {main: directions}
 
@@ -72,6 +53,33 @@ def check_answers(
             raise UserError(f"{name} returned {key} of shape {column.shape}; expected ({clips},).")
         answers[key] = column.reshape(clips)
     return answers
+
+
+def _directions(
+    value: Any, key: str, name: str, lead: tuple[int, ...], several: bool
+) -> np.ndarray:
+    """Azimuths shaped (*lead, source), where `lead` is (clip,) or (clip, frame)."""
+    directions = _numbers(value, key, name)
+    found = directions.shape
+    if found == lead or (found == () and lead == (1,)):  # a squeezed batch of one clip
+        directions = directions.reshape(*lead, 1)
+    most = MAX_DIRECTIONS if several else 1
+    if directions.shape[:-1] != lead or directions.shape[-1] > most:
+        expected = f"{lead}: one azimuth in degrees a {'clip' if len(lead) == 1 else 'frame'}"
+        if several:
+            expected += f", or ({', '.join(map(str, lead))}, sources) for up to {most} sources"
+        raise UserError(
+            f"{name} returned {key} of shape {found} for a batch of {lead[0]} clips; "
+            f"expected {expected}. Audio is shaped (clip, channel, sample)."
+        )
+    if directions.shape[-1] == 0:
+        directions = np.full((*lead, 1), np.nan)
+    if (np.abs(directions) > MAX_AZIMUTH_DEG).any() or (not several and np.isnan(directions).any()):
+        raise UserError(
+            f"{name} returned NaN or a boundless number as an azimuth. Every clip needs an answer: "
+            "none is left out of a score. Look for a division by zero in quiet audio."
+        )
+    return directions
 
 
 def _numbers(value: Any, key: str, name: str) -> np.ndarray:

@@ -1,10 +1,9 @@
 """Finding a model, loading it and calling it."""
 
 import math
-import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
@@ -15,23 +14,14 @@ import numpy as np
 from sslbench.core import limits
 from sslbench.core.errors import UserError, suggest
 from sslbench.core.files import expand_home
+from sslbench.models import networks
 from sslbench.models.answers import Answers, check_answers
-from sslbench.models.baselines import baseline_files, baselines_folder
+from sslbench.models.baselines import baseline_files, baselines_folder  # noqa: F401
 from sslbench.models.code import MODEL_FILE, ModelCode, prints_to_stderr
 from sslbench.models.provenance import sha256
 from sslbench.models.repeatability import Trial
-from sslbench.models.setup import Options, Receiver, Setup, parse_options
+from sslbench.models.setup import Options, Setup
 from sslbench.sounds.audio import resample
-
-__all__ = [
-    "Model",
-    "Receiver",
-    "Setup",
-    "baseline_names",
-    "baselines_folder",
-    "load_model",
-    "parse_options",
-]
 
 DEFAULT_WINDOW_S = 0.3
 _RESPONSE_MARGIN_S = 0.005  # room for the resampling filter to ring before and after a response
@@ -50,11 +40,16 @@ class Model:
     frame_wise: bool  # it hears whole clips, and answers for each frame
     random: bool  # it says that the same clip may get another answer
     parameters: int | None
-    notes: list[str]  # what the model wants said of its result
     _predict: Callable[[np.ndarray], Any]
     _code: ModelCode | None
+    _options: Options
     seconds: float = 0.0  # spent in the model so far
     _trial: Trial | None = None
+
+    @property
+    def notes(self) -> list[str]:
+        """What the model wants said of its result."""
+        return self.setup.notes
 
     def __call__(self, audio: np.ndarray, *, copy: bool = True) -> Answers:
         """Answer for `audio` (clip, channel, sample); see `answers.check_answers`.
@@ -78,7 +73,7 @@ class Model:
         frames = setup.frames if self.frame_wise else None
         if setup.sample_rate != self.input_rate:
             audio, copy = _resampled(audio, self.input_rate, setup.sample_rate), False
-        audio = np.array(audio, np.float32, order="C", copy=copy or None)
+        audio = np.array(audio, np.float32, order="C", copy=True if copy else None)
         clips = len(audio)
         with _running(self._code, f"on audio of shape {audio.shape} (clip, channel, sample)"):
             start = time.perf_counter()
@@ -103,15 +98,10 @@ class Model:
         """The user's options that the model has not looked at so far."""
         return sorted(self._options.unread)
 
-    @property
-    def _options(self) -> Options:
-        options = self.setup.options
-        return options if isinstance(options, Options) else Options(options)
-
 
 def baseline_names() -> list[str]:
     """The names of the built-in models."""
-    return sorted(baseline_files())
+    return list(baseline_files())
 
 
 def model_file(model: str | Path) -> Path:
@@ -132,7 +122,7 @@ def model_file(model: str | Path) -> Path:
     if not path.exists():
         raise UserError(
             f"No model {str(model)!r}: expected a .py file, a folder that `train` wrote or one of "
-            f"{', '.join(sorted(baselines))}.{suggest(str(model), baselines)}"
+            f"{', '.join(baselines)}.{suggest(str(model), baselines)}"
         )
     if path.suffix != ".py":
         raise UserError(
@@ -171,11 +161,12 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
                 "  def load(setup):\n      return lambda audio: [0.0] * len(audio)"
             )
 
-    rate = _constant(module, "SAMPLE_RATE", limits.MIN_SAMPLE_RATE, limits.MAX_SAMPLE_RATE)
-    if window_s is not None and not 0.001 <= window_s <= limits.MAX_CLIP_S:
+    rates = limits.MIN_SAMPLE_RATE, limits.MAX_SAMPLE_RATE
+    rate = round(_constant(module, "SAMPLE_RATE", setup.sample_rate, *rates))
+    if window_s is None:
+        window_s = _constant(module, "WINDOW_S", DEFAULT_WINDOW_S, 0.001, limits.MAX_CLIP_S)
+    elif not 0.001 <= window_s <= limits.MAX_CLIP_S:
         raise UserError(f"The window is {window_s} s; expected 0.001 to {limits.MAX_CLIP_S:g} s.")
-    window_s = window_s or _constant(module, "WINDOW_S", 0.001, limits.MAX_CLIP_S)
-    window_s = window_s or DEFAULT_WINDOW_S
     frame_wise = bool(getattr(module, "FRAME_WISE", False))
     if frame_wise and setup.frames is None:
         raise UserError(
@@ -184,10 +175,11 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
         )
     if setup.frame_s is not None and not frame_wise:
         setup = replace(setup, samples=round(window_s * setup.sample_rate), frames=None)
+    options = Options(setup.options)
     own = replace(
-        _at_rate(setup, round(rate or setup.sample_rate)),
+        _at_rate(setup, rate),
         device=best_device() if setup.device == "auto" else setup.device,
-        options=Options(setup.options),
+        options=options,
         folder=code.folder if code else Path.cwd(),
         asked_for=set(),
         notes=[],
@@ -195,25 +187,22 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
 
     with _running(code, "in load(setup)"):
         predict = module.load(own) if module else model
-        if isinstance(predict, type):
-            raise UserError(
-                f"The model is the class {predict.__name__}; expected an instance, such as "
-                f"{predict.__name__}()."
-            )
-        if not callable(predict):
-            raise UserError(
-                f"load(setup) of {name} returned {repr(predict)[:80]}; expected a function of "
-                "audio or a torch.nn.Module. Is a `return` missing?"
-            )
-        parameters = getattr(predict, "parameter_count", None)
-        torch = sys.modules.get("torch")
-        if torch is not None and isinstance(predict, torch.nn.Module):
-            parameters = sum(weights.numel() for weights in predict.parameters())
-            predict = _fed_tensors(predict, own.device)
-    count = int(parameters) if isinstance(parameters, int | np.integer) else None
-    random = bool(getattr(module or model, "RANDOM", False))
+        _check_callable(predict, name)
+        parameters = networks.parameter_count(predict)
+        if networks.is_network(predict):
+            predict = networks.fed_tensors(predict, own.device)
+    random = bool(getattr(module if module else model, "RANDOM", False))
     return Model(
-        name, own, setup.sample_rate, window_s, frame_wise, random, count, own.notes, predict, code
+        name=name,
+        setup=own,
+        input_rate=setup.sample_rate,
+        window_s=window_s,
+        frame_wise=frame_wise,
+        random=random,
+        parameters=parameters,
+        _predict=predict,
+        _code=code,
+        _options=options,
     )
 
 
@@ -230,10 +219,27 @@ def _running(code: ModelCode | None, when: str) -> AbstractContextManager[None]:
     return code.running(when) if code else prints_to_stderr()
 
 
-def _constant(module: ModuleType | None, name: str, low: float, high: float) -> float | None:
+def _check_callable(predict: Any, name: str) -> None:
+    if isinstance(predict, type):
+        raise UserError(
+            f"The model is the class {predict.__name__}; expected an instance, such as "
+            f"{predict.__name__}()."
+        )
+    if not callable(predict):
+        raise UserError(
+            f"load(setup) of {name} returned {repr(predict)[:80]}; expected a function of "
+            "audio or a torch.nn.Module. Is a `return` missing?"
+        )
+
+
+def _constant(
+    module: ModuleType | None, name: str, default: float, low: float, high: float
+) -> float:
     value = getattr(module, name, None)
-    if value is None or (isinstance(value, int | float | np.number) and low <= value <= high):
-        return None if value is None else float(value)
+    if value is None:
+        return default
+    if isinstance(value, int | float | np.number) and low <= value <= high:
+        return float(value)
     raise UserError(f"The model sets {name} = {value!r}; expected a number, {low:g} to {high:g}.")
 
 
@@ -245,8 +251,9 @@ def _at_rate(setup: Setup, rate: int) -> Setup:
         padded = np.pad(responses, [(0, 0), (0, 0), (margin, margin)])
         # A filter with more taps a second needs smaller ones for the same gain.
         responses = _resampled(padded, setup.sample_rate, rate) * (setup.sample_rate / rate)
-        samples = samples and round(samples * rate / setup.sample_rate)
-    receiver = replace(setup.receiver, responses=responses)
+        if samples is not None:
+            samples = round(samples * rate / setup.sample_rate)
+    receiver = setup.receiver.model_copy(update={"responses": responses})
     return replace(setup, sample_rate=rate, samples=samples, receiver=receiver)
 
 
@@ -255,35 +262,3 @@ def _resampled(audio: np.ndarray, rate: int, new_rate: int) -> np.ndarray:
     length = round(audio.shape[2] * new_rate / rate)
     resampled = resample(audio, rate, new_rate)[..., :length]
     return np.pad(resampled, [(0, 0), (0, 0), (0, length - resampled.shape[2])])
-
-
-def _fed_tensors(network: Any, device: str) -> Callable[[np.ndarray], Any]:
-    import torch
-
-    try:
-        torch.empty(0, device=device)
-    except (RuntimeError, AssertionError, ImportError) as error:
-        reason = str(error).splitlines()[0][:200]
-        raise UserError(f"--device {device} cannot be used ({reason}). Try auto or cpu.") from error
-    network.to(device)
-
-    def predict(audio: np.ndarray) -> Any:
-        with _in_eval_mode(network), torch.no_grad():
-            return network(torch.from_numpy(audio).to(device))
-
-    return predict
-
-
-@contextmanager
-def _in_eval_mode(network: Any) -> Iterator[None]:
-    """The caller may be in the middle of training `network`, so each part gets its mode back."""
-    modes = {part: part.training for part in network.modules()}
-    with suppress(NotImplementedError):  # torch.export has fixed the mode already
-        network.eval()
-    try:
-        yield
-    finally:
-        with suppress(NotImplementedError):
-            network.train(modes[network])
-        for part, training in modes.items():
-            part.training = training

@@ -4,24 +4,25 @@ import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
+from pydantic import Field
 
+from sslbench.acoustics.receivers import description
+from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.core.angles import FieldOfView
 from sslbench.core.errors import UserError, suggest
 from sslbench.dataset.manifest import Description
 
 
-@dataclass(frozen=True, eq=False)
-class Receiver:
-    """What heard the audio."""
+class Receiver(ReceiverInfo, arbitrary_types_allowed=True):
+    """What heard the audio, with its free-field responses (360, channel, tap), −179° to 180°."""
 
-    kind: Literal["head", "array"]
-    name: str
-    responses: np.ndarray = field(repr=False)  # free field, −179° to 180°: (360, channel, tap)
-    mics_m: Sequence[tuple[float, float, float]] | None = None  # for arrays
-    assumed: bool = False  # the real head is unknown, and `name` stands in for it
+    responses: np.ndarray = Field(repr=False)
+
+    def __init__(self, kind: str, name: str, responses: np.ndarray, **others: Any) -> None:
+        super().__init__(kind=kind, name=name, responses=responses, **others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +46,19 @@ class Setup:
     asked_for: set[Path] = field(default_factory=set, repr=False)  # what `path` has given out
 
     @classmethod
-    def of(cls, description: Description, responses: np.ndarray, **others: Any) -> Self:
+    def of(cls, data: Description, responses: np.ndarray, **others: Any) -> Self:
         """The setup for a dataset's clips. `others` are further fields."""
-        receiver = Receiver(responses=responses, **description.receiver.model_dump())
+        receiver = Receiver(responses=responses, **data.receiver.model_dump())
         shared = {"sample_rate", "channels", "samples", "field_of_view", "fold_axis_deg"}
-        told = description.model_dump(include=shared | {"azimuths_deg", "frame_s"})
+        told = data.model_dump(include=shared | {"azimuths_deg", "frame_s"})
         return cls(receiver=receiver, **told | others)
+
+    @classmethod
+    def for_stream(cls, heard_by: description.Receiver, sample_rate: int, **others: Any) -> Self:
+        """The setup for audio of open length. `others` are further fields."""
+        responses = heard_by.horizontal_responses(sample_rate)
+        receiver = Receiver(responses=responses, **heard_by.info.model_dump())
+        return cls(sample_rate, heard_by.channels, receiver, **others)
 
     @property
     def several(self) -> bool:

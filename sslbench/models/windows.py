@@ -66,7 +66,8 @@ class SlidingWindow:
         self._window = round(model.window_s * model.input_rate)
         self._ahead = round((self._window - self._hop) / 2) if centred else 0
         self._gate = gate
-        self._batch = max(1, batched * _BATCH_VALUES // (model.setup.channels * self._window))
+        windows_that_fit = max(1, _BATCH_VALUES // (model.setup.channels * self._window))
+        self._batch = windows_that_fit if batched else 1
         self._next = 0  # the first hop without an answer
         self._heard = 0
         self._loudest_db = -math.inf

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from sslbench.acoustics.receivers.receiver import load_head
-from sslbench.acoustics.response import horizontal_responses
+from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.core import seeds
 from sslbench.cues.correlation import cross_correlation, itd_s, peak_lag
 
@@ -35,7 +34,7 @@ def test_itd_ignores_what_lies_outside_its_band():
 
 
 def test_kemar_has_its_known_delays():
-    responses = horizontal_responses(load_head("kemar", 48_000))[179 + np.array([5, 30, 60, -60])]
+    responses = make_receiver("kemar").horizontal_responses(48_000)[179 + np.array([5, 30, 60, -60])]
     np.testing.assert_allclose(1e6 * itd_s(responses, 48_000), [47, 276, 607, -607], atol=12)
 
 

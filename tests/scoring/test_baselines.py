@@ -5,13 +5,13 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench.acoustics.receivers.receiver import load_head
-from sslbench.acoustics.response import horizontal_responses
+from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.core import angles, seeds
 from sslbench.core.errors import UserError
 from sslbench.metrics.direction import error_deg
 from sslbench.metrics.tracking import ospa_deg
-from sslbench.models.loading import Receiver, Setup, baseline_names, load_model
+from sslbench.models.loading import baseline_names, load_model
+from sslbench.models.setup import Receiver, Setup
 
 STEERED = ["xcorr-peak", "gcc-phat", "srp-phat"]
 SQUARE = [(0.05, 0.05, 0), (-0.05, 0.05, 0), (-0.05, -0.05, 0), (0.05, -0.05, 0.02)]
@@ -20,7 +20,7 @@ RATE = 16_000
 
 
 def head_setup(name="kemar", rate=RATE, **others):
-    responses = horizontal_responses(load_head(name, rate))
+    responses = make_receiver(name).horizontal_responses(rate)
     return Setup(rate, 2, Receiver("head", "head", responses), **others)
 
 
@@ -29,7 +29,7 @@ def array_setup(mics_m, **others):
     lead = angles.direction(np.arange(-179, 181)) @ np.transpose(mics_m) / 343 * RATE
     taps = np.arange(-128, 128) + lead[..., None]
     responses = np.sinc(taps) * np.exp(-((taps / 16) ** 2))
-    return Setup(RATE, len(mics_m), Receiver("array", "open", responses, mics_m), **others)
+    return Setup(RATE, len(mics_m), Receiver("array", "open", responses, mics_m=mics_m), **others)
 
 
 def noise_from(setup, azimuths, seed=1):

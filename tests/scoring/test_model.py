@@ -7,7 +7,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from sslbench.core.errors import UserError
-from sslbench.models.loading import Receiver, Setup, load_model, parse_options
+from sslbench.models.loading import load_model
+from sslbench.models.setup import Receiver, Setup, parse_options
 
 IMPULSES = np.broadcast_to(np.eye(1, 64, 32), (360, 2, 64))
 SETUP = Setup(48_000, 2, Receiver("head", "toy", IMPULSES), samples=4800)

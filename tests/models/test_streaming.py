@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sslbench.core.errors import UserError
-from sslbench.models.loading import Receiver, Setup, load_model
+from sslbench.models.loading import load_model
+from sslbench.models.setup import Receiver, Setup
 from sslbench.models.windows import SlidingWindow
 
 RATE = 11_025  # a hop of 0.1 s is not a whole number of samples
