@@ -44,14 +44,12 @@ def runnable_source(file: Path) -> bytes:
     """The code to run for a model file: its own, unless it is a copy of a file of 0.1.0."""
     source = file.read_bytes()
     stem = _RELEASED.get(hashlib.sha256(source.replace(b"\r\n", b"\n")).hexdigest())
-    return source if stem is None else _reference(stem)
+    return source if stem is None or _is_ours(file) else _reference(stem)
 
 
 def lasting_source(file: Path) -> bytes:
     """What `train` stores as ``model.py``: a user's file as it is, or a reference to our own."""
-    if any(file.samefile(ours) for ours in [*baseline_files().values(), _CORNERED]):
-        return _reference(file.resolve().stem)
-    return runnable_source(file)
+    return _reference(file.resolve().stem) if _is_ours(file) else runnable_source(file)
 
 
 def lasting_hash(sha256: str) -> str:
@@ -61,6 +59,10 @@ def lasting_hash(sha256: str) -> str:
     """
     stem = _RELEASED.get(sha256)
     return sha256 if stem is None else hashlib.sha256(_reference(stem)).hexdigest()
+
+
+def _is_ours(file: Path) -> bool:
+    return any(file.samefile(ours) for ours in [*baseline_files().values(), _CORNERED])
 
 
 def _reference(stem: str) -> bytes:

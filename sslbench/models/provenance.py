@@ -85,7 +85,11 @@ def sha256(path: Path) -> str:
 
 def is_installed(path: Path) -> bool:
     """Whether a file belongs to Python, a library or the system; versions speak for those."""
-    return str(path).startswith(_installed_folders()) or path.suffix in (".nbi", ".nbc")
+    return (
+        str(path).startswith(_installed_folders())
+        or "site-packages" in path.parts  # of another environment, on which this one is stacked
+        or path.suffix in (".nbi", ".nbc")  # numba's cache
+    )
 
 
 @cache

@@ -82,6 +82,11 @@ def test_no_file_of_ours_is_copied_into_a_trained_folder():
         assert_imports_are_documented(lasting_source(file))
 
 
+def test_a_baseline_that_is_as_it_was_released_runs_its_own_code():
+    for file in baseline_files().values():
+        assert runnable_source(file) == file.read_bytes()
+
+
 def test_an_edited_copy_is_the_users_own(tmp_path):
     file = saved("binaural-net", tmp_path) / "model.py"
     file.write_bytes(file.read_bytes().replace(b"WINDOW_S = 0.25", b"WINDOW_S = 0.5"))

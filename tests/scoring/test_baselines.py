@@ -166,7 +166,8 @@ def test_music_refuses_a_head_and_all_refuse_one_channel():
 def test_an_assumed_head_is_noted(name):
     setup = head_setup()
     assert load_model(name, setup).notes == []
-    guessed = replace(setup, receiver=replace(setup.receiver, name="kemar", assumed=True))
+    responses = setup.receiver.responses
+    guessed = replace(setup, receiver=Receiver("head", "kemar", responses, assumed=True))
     assert "steered by kemar" in load_model(name, guessed).notes[0]
 
 
