@@ -1,7 +1,7 @@
 """Where a dataset's splits are lopsided, or cover different conditions."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -9,26 +9,20 @@ from sslbench.dataset.manifest import Manifest
 from sslbench.metrics.intervals import ENOUGH_UNITS
 from sslbench.reports import words
 from sslbench.reports.holdout import Labels, names
+from sslbench.reports.quantities import AZIMUTH, DISTANCE, ELEVATION, RT60, SNR, Quantity, spread
 
-# Each label's name in a sentence, its unit, and the gap below which two values are always alike.
-_COMPARED = {
-    "azimuth_deg": ("directions", "°", 1.0),
-    "elevation_deg": ("elevations", "°", 1.0),
-    "distance_m": ("distances", " m", 0.1),
-    "rt60_s": ("RT60s", " s", 0.05),
-    "snr_db": ("SNRs", " dB", 1.0),
-}
 _NEAR = 1 / 12  # of a label's whole span: 15° among frontal directions
 _LOPSIDED = 1 / 3  # of a split's clips
-_ENOUGH_CLIPS = 30  # fewer leave gaps by chance
+_ENOUGH_CLIPS = 30  # fewer leave gaps at random
 
 
 def notes(manifest: Manifest, labels: Labels) -> list[str]:
     """A sentence for each thing that a reader of scores on these splits should know."""
-    found = [note for label in _COMPARED for note in _uncovered(labels, label)]
-    found += _unequal(labels, "kind", "kind")
+    compared = AZIMUTH, ELEVATION, DISTANCE, RT60, SNR
+    found = [note for quantity in compared for note in _uncovered(labels, quantity)]
+    found += _unequal({split: each["kind"] for split, each in labels.items()}, "kind")
     if manifest.azimuths_deg is not None:
-        found += _unequal(labels, "azimuth_deg", "azimuth")
+        found += _unequal({split: AZIMUTH.read(each) for split, each in labels.items()}, "azimuth")
     if "test" in labels and (groups := len(names(labels["test"], "group"))) < ENOUGH_UNITS:
         found.append(
             f"test has only {words.counted(groups, 'group')}: with fewer than {ENOUGH_UNITS}, "
@@ -37,16 +31,8 @@ def notes(manifest: Manifest, labels: Labels) -> list[str]:
     return found
 
 
-def spread(values: np.ndarray, unit: str = "") -> str:
-    """Such as "0 to 10 dB, and 30 clean clips". A clean clip has an SNR of infinity."""
-    parts = [words.span(values, unit)]
-    if clean := np.count_nonzero(values == np.inf):
-        parts.append(words.counted(clean, "clean clip"))
-    return ", and ".join(filter(None, parts))
-
-
-def _unequal(labels: Labels, label: str, noun: str) -> Iterator[str]:
-    counts = {split: Counter(each[label].tolist()) for split, each in labels.items()}
+def _unequal(columns: Mapping[str, np.ndarray], noun: str) -> Iterator[str]:
+    counts = {split: Counter(column.tolist()) for split, column in columns.items()}
     values = set().union(*counts.values())
     for split, count in counts.items():
         least, most = min(count[value] for value in values), max(count.values())
@@ -54,10 +40,10 @@ def _unequal(labels: Labels, label: str, noun: str) -> Iterator[str]:
             yield f"{split} is unbalanced: from {least:,} to {most:,} clips of each {noun}."
 
 
-def _uncovered(labels: Labels, label: str) -> Iterator[str]:
+def _uncovered(labels: Labels, quantity: Quantity) -> Iterator[str]:
     """Compare each later split with the first, which is train where there is one."""
-    noun, unit, least_gap = _COMPARED[label]
-    known = {s: each[label][~np.isnan(each[label])] for s, each in labels.items() if label in each}
+    noun, unit, least_gap = quantity.plural, quantity.unit, quantity.least_gap
+    known = {split: quantity.known(each) for split, each in labels.items()}
     known = {split: values for split, values in known.items() if len(values)}
     if len(known) < 2:
         return
@@ -70,7 +56,7 @@ def _uncovered(labels: Labels, label: str) -> Iterator[str]:
         if len(known[split]) >= _ENOUGH_CLIPS:
             pairs.append((first, split))
         for these, those in pairs:
-            share = _share_far(known[these], known[those], gap, circular=label == "azimuth_deg")
+            share = _share_far(known[these], known[those], gap, circular=quantity is AZIMUTH)
             if share >= _LOPSIDED:
                 yield (
                     f"{first} and {split} cover different {noun}: {100 * share:.0f} % of the clips "

@@ -15,9 +15,10 @@ from numpy.typing import ArrayLike
 from sslbench.core.errors import UserError
 from sslbench.dataset.reader import StoredSplit
 from sslbench.models.loading import ModelSource, load_model
+from sslbench.reports.parts import scored_part
 from sslbench.scoring.result import Result
 from sslbench.scoring.running import run, setup_for
-from sslbench.scoring.scores import BreakdownRow, score
+from sslbench.scoring.scores import BreakdownRow
 from sslbench.sounds.activity import frame_length, frame_powers
 
 log = logging.getLogger(__name__)
@@ -66,9 +67,8 @@ def sweep(result: Result, data: StoredSplit, model: ModelSource, device: str) ->
     setup = setup_for(data, device=device, options=options)
     whole = load_model(model, setup)
     whole(data.read([0]))  # some models read their weights only now
-    if result.model.files and sorted(whole.hashes().values()) != sorted(
-        result.model.files.values()
-    ):
+    recorded = sorted(result.model.files.values())
+    if recorded and sorted(whole.hashes().values()) != recorded:
         raise UserError(
             f"{whole.name} is not the model that gave this result: the hashes of its files differ "
             f"from those of {', '.join(result.model.files)}. Name that model, or evaluate again."
@@ -82,23 +82,12 @@ def sweep(result: Result, data: StoredSplit, model: ModelSource, device: str) ->
             continue
         predictions = result.predictions
         if halvings:
+            shorter = replace(setup, samples=cropped.samples)
             try:
-                predictions = run(
-                    load_model(model, replace(setup, samples=cropped.samples)), cropped
-                )
+                predictions = run(load_model(model, shorter), cropped)
             except UserError as error:
                 log.info("No score for crops of %.3g s. %s", length_s, error)
                 refused_s.append(length_s)
                 continue
-        scores = score(result.labels, about, predictions)
-        rows.append(
-            BreakdownRow(
-                label=f"{length_s:.3g}",
-                value=length_s,
-                clips=about.clips,
-                units=scores.uncertainty.units,
-                metrics=scores.metrics,
-                interval=scores.intervals[scores.headline],
-            )
-        )
+        rows.append(scored_part(f"{length_s:.3g}", length_s, result.labels, about, predictions))
     return Sweep(rows, refused_s)

@@ -1,5 +1,6 @@
 """The ITD and ILD of a sample of a dataset's clips, and what they say of its labels."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import signal
 
 from sslbench.core import seeds
+from sslbench.core.positions import clip_azimuths_deg
 from sslbench.cues.correlation import MAX_ITD_S, itd_s
 from sslbench.dataset.reader import StoredSplit
 from sslbench.reports.words import counted
@@ -47,19 +49,18 @@ def measure(splits: Mapping[str, StoredSplit]) -> Cues:
     first = next(iter(splits.values()))
     manifest, total = first.manifest, sum(map(len, splits.values()))
     rate, max_s = manifest.sample_rate, MAX_ITD_S
-    if mics_m := manifest.receiver.mics_m:
-        spacing_m = float(np.linalg.norm(np.subtract(mics_m[0], mics_m[1])))
+    if spacing_m := manifest.receiver.spacing_m:
         max_s = min(max(max_s, spacing_m / _SLOWEST_SOUND_M_S), 0.1)
     count = min(_MOST_CLIPS, max(1, _MOST_VALUES // (manifest.channels * manifest.samples)))
     picked = [
         split[index]
         for split in splits.values()
-        for index in sample(len(split), -(-count * len(split) // total))
+        for index in sample(len(split), math.ceil(count * len(split) / total))
     ]
     margin = round(2 * _SETTLING_S * rate)  # so that the filter's ringing is kept whole
     responses = np.pad(first.responses()[:, :2], [(0, 0), (0, 0), (margin, margin)])
     return Cues(
-        np.array([clip["azimuth_deg"] for clip in picked]),
+        np.array([clip_azimuths_deg(clip) for clip in picked]),
         np.array([clip["kind"] for clip in picked]),
         np.transpose([interaural(clip["audio"], rate, max_s) for clip in picked]),
         interaural(responses, rate, max_s),

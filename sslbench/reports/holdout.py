@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sslbench.core.positions import Columns
 from sslbench.dataset.manifest import Description, Manifest
 from sslbench.dataset.overlap import find_overlap
 from sslbench.reports.words import counted, examples, listed
-from sslbench.scoring.tallies import Columns
 from sslbench.sounds.audio import SUFFIXES
 
 Labels = Mapping[str, Columns]  # by split

@@ -16,13 +16,8 @@ from sslbench.dataset.shards import clip_bytes
 from sslbench.dataset.space import size_text
 from sslbench.reports import balance, holdout, words
 from sslbench.reports.holdout import Labels
+from sslbench.reports.quantities import AZIMUTH, CONDITIONS, spread
 
-CONDITIONS = {
-    "rt60_s": "RT60 (s)",
-    "snr_db": "SNR (dB)",
-    "distance_m": "Distance (m)",
-    "elevation_deg": "Elevation (°)",
-}
 _MAX_ROWS = 40
 _SECTOR_DEG = 30
 
@@ -81,9 +76,10 @@ def inspect(
         shared.notes + balance.notes(manifest, labels),
     )
     if path:
-        from sslbench.reports.inspection_page import page
+        from sslbench.reports import inspection_page, pages  # SciPy's filters are slow to import
 
-        files.write_text(path, page(found, splits))
+        contents = inspection_page.contents(manifest, splits)
+        files.write_text(path, pages.render("inspection.html", found=found, **contents))
     return found
 
 
@@ -122,12 +118,12 @@ def _tables(manifest: Manifest, labels: Labels) -> list[Table]:
     for label in holdout.LABEL_OF.values():
         if any(distinct := [len(holdout.names(each, label)) for each in labels.values()]):
             counts.append([f"{label}s", *(f"{number:,}" for number in distinct)])
-    conditions = [
-        [title, *(_spread(each, label) for each in labels.values())]
-        for label, title in CONDITIONS.items()
-        if any(len(known(each, label)) for each in labels.values())
-    ]
-    azimuths = {split: each["azimuth_deg"] for split, each in labels.items()}
+    conditions = []
+    for quantity in CONDITIONS:
+        spreads = [spread(quantity.known(each)) for each in labels.values()]
+        if any(spreads):
+            conditions.append([quantity.heading, *(text or "–" for text in spreads)])
+    azimuths = {split: AZIMUTH.read(each) for split, each in labels.items()}
     if len(np.unique(np.concatenate(list(azimuths.values())))) <= _MAX_ROWS:
         by_azimuth = _tally(azimuths, lambda angle: f"{angle + 0:g}°")
     else:
@@ -140,19 +136,6 @@ def _tables(manifest: Manifest, labels: Labels) -> list[Table]:
         Table("Conditions", ["range", *labels], conditions),
         Table("Clips at each azimuth", ["azimuth", *labels], by_azimuth),
     ]
-
-
-def known(labels: Mapping[str, np.ndarray], name: str) -> np.ndarray:
-    """A numeric label's values but for NaN; none if the dataset lacks the label."""
-    column = labels.get(name)
-    if column is None or column.dtype.kind not in "iuf":
-        return np.empty(0)
-    return column[~np.isnan(column)]
-
-
-def _spread(labels: Mapping[str, np.ndarray], name: str) -> str:
-    values = known(labels, name)
-    return balance.spread(values) if len(values) else "–"
 
 
 def _tally(columns: Mapping[str, np.ndarray], name: Callable[..., str]) -> list[list[str]]:

@@ -8,10 +8,11 @@ import numpy as np
 from markupsafe import Markup
 
 from sslbench.core import angles
+from sslbench.core.positions import clip_azimuths_deg
 from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import StoredSplit
 from sslbench.reports import cues, pages, words
-from sslbench.reports.inspection import CONDITIONS, Inspection, known
+from sslbench.reports.quantities import AZIMUTH, CONDITIONS, clip_conditions
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,37 +29,35 @@ class Panel(NamedTuple):
     caption: str
 
 
-def page(found: Inspection, splits: Mapping[str, StoredSplit]) -> str:
-    """The whole page."""
+def contents(manifest: Manifest, splits: Mapping[str, StoredSplit]) -> dict[str, Any]:
+    """What the page shows beyond the terminal's report, by its names in the template."""
     shown = splits.get("test") or next(iter(splits.values()))
-    measured = cues.measure(splits) if found.manifest.channels > 1 else None
-    return pages.render(
-        "inspection.html",
-        found=found,
-        manifest=found.manifest,
-        recipe=json.dumps(found.manifest.recipe, indent=2, ensure_ascii=False),
-        credits=[(credit.what, credit.who, credit.licence) for credit in found.manifest.credits],
-        spreads=list(_spreads(splits)),
-        cues=list(_cues(measured, found.manifest)) if measured else [],
-        verdict=cues.verdict(measured) if measured else None,
-        rooms=list(_rooms(shown)),
-        players=list(_players(shown)),
-        shown=shown.split,
-    )
+    measured = cues.measure(splits) if manifest.channels > 1 else None
+    return {
+        "manifest": manifest,
+        "recipe": json.dumps(manifest.recipe, indent=2, ensure_ascii=False),
+        "credits": [(credit.what, credit.who, credit.licence) for credit in manifest.credits],
+        "spreads": list(_spreads(splits)),
+        "cues": list(_cues(measured, manifest)) if measured else [],
+        "verdict": cues.verdict(measured) if measured else None,
+        "rooms": list(_rooms(shown)),
+        "players": list(_players(shown)),
+        "shown": shown.split,
+    }
 
 
 def _spreads(splits: Mapping[str, StoredSplit]) -> Iterator[Panel]:
-    for label, title in {"azimuth_deg": "Azimuth (°)", **CONDITIONS}.items():
-        columns = {name: known(split.labels, label) for name, split in splits.items()}
+    for quantity in (AZIMUTH, *CONDITIONS):
+        columns = {name: quantity.known(split.labels) for name, split in splits.items()}
         values = np.unique(np.concatenate(list(columns.values())))
         if len(values) < 2 or np.ptp(values) < 1e-6:
             continue
         with pages.figure(4.2, 2.6) as figure:
             axes = figure.subplots()
             _draw_spread(axes, columns, values)
-            axes.set(xlabel=title, ylabel="Share of the split (%)")
+            axes.set(xlabel=quantity.heading, ylabel="Share of the split (%)")
             figure.legend(loc="outside upper right", ncols=3)
-            yield Panel(pages.svg(figure, f"{title} in each split"), "")
+            yield Panel(pages.svg(figure, f"{quantity.heading} in each split"), "")
 
 
 def _draw_spread(axes: "Axes", columns: Mapping[str, np.ndarray], values: np.ndarray) -> None:
@@ -74,7 +73,8 @@ def _draw_spread(axes: "Axes", columns: Mapping[str, np.ndarray], values: np.nda
         ticks = np.array(axes.xaxis.get_major_locator().tick_values(finite[0], finite[-1]))
         ticks = ticks[(ticks >= finite[0]) & (ticks <= finite[-1])]
     texts = [words.number(tick) for tick in ticks]
-    if clean := len(finite) < len(values):
+    clean = len(finite) < len(values)
+    if clean:
         beyond = finite[-1] + max(1.25 * step, np.ptp(finite) / 5)
         centres, ticks = np.append(centres, beyond), np.append(ticks, beyond)
         texts.append("clean")
@@ -170,7 +170,7 @@ def _players(split: StoredSplit) -> Iterator[Panel]:
     """Clips from left to right, of each kind in turn."""
     labels, rate = split.labels, split.manifest.sample_rate
     drawn = cues.sample(len(split), 100 * _PLAYERS)
-    by_azimuth = drawn[np.argsort(-labels["azimuth_deg"][drawn], kind="stable")]
+    by_azimuth = drawn[np.argsort(-clip_azimuths_deg(labels)[drawn], kind="stable")]
     kinds = np.unique(labels["kind"][drawn])
     for place, stretch in enumerate(np.array_split(by_azimuth, min(_PLAYERS, len(drawn)))):
         of_kind = stretch[labels["kind"][stretch] == kinds[place % len(kinds)]]
@@ -183,12 +183,8 @@ def _players(split: StoredSplit) -> Iterator[Panel]:
 
 
 def _caption(clip: dict[str, Any]) -> str:
-    azimuth = round(clip["azimuth_deg"], 2) + 0
-    side = " (left)" if 0 < azimuth < 180 else " (right)" if azimuth < 0 else ""
-    facts = [f"{clip['clip_id']}: {clip['kind']} at {azimuth:g}°{side}"]
-    for label, form in [("rt60_s", "RT60 {:.3g} s"), ("snr_db", "SNR {:z.3g} dB")]:
-        if isinstance(value := clip.get(label), float) and np.isfinite(value):
-            facts.append(form.format(value))
-    if clip.get("snr_db") == np.inf:
-        facts.append("clean")
-    return ", ".join(facts)
+    azimuth = round(float(clip_azimuths_deg(clip)), 2)
+    where = f"{clip['clip_id']}: {clip['kind']} at {azimuth:zg}°"
+    if 0 < abs(azimuth) < 180:
+        where += " (left)" if azimuth > 0 else " (right)"
+    return ", ".join([where, *clip_conditions(clip)])

@@ -6,23 +6,17 @@ from pathlib import PureWindowsPath
 import numpy as np
 
 from sslbench.core.errors import UserError
+from sslbench.core.positions import Columns, Positions
 from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.reports import holdout
+from sslbench.reports.quantities import DISTANCE, ELEVATION, HEAD_SCALE, RT60, SNR
 from sslbench.reports.settings import settings
 from sslbench.reports.words import counted, exact, examples, listed, number, span
 from sslbench.scoring.result import Result
-from sslbench.scoring.tallies import Columns, active_azimuths
 from sslbench.scoring.tracks import official_tracks
 
 _MOST_LISTED = 6
 _OFF_DEFAULT = "The recipe, for all splits together, has its default settings but for these."
-_CONDITIONS = [
-    ("elevation_deg", "the elevation is", "°"),
-    ("distance_m", "the distance is", " m"),
-    ("head_scale", "the head's scale is", ""),
-    ("rt60_s", "RT60 is", " s"),
-    ("snr_db", "the SNR is", " dB"),
-]
 
 
 def methods(result: Result, stored: StoredSplit | None = None) -> str:
@@ -62,9 +56,11 @@ def _opening(result: Result, heads: list[str]) -> Iterator[str]:
         f"{counted(data.clips, 'clip')} of {number(data.samples / data.sample_rate)} s at "
         f"{exact(data.sample_rate / 1000)} kHz, {_receiver(result, heads)}."
     )
-    if not result.track and data.name in official_tracks():
+    if result.track:
+        return
+    if data.name in official_tracks():
         yield f"Despite its name, this is not the test split of the official track {data.name}."
-    elif not result.track:
+    else:
         yield "This is not an official track's test split."
 
 
@@ -120,7 +116,7 @@ def _content(result: Result) -> str:
         parts.append(f"in {counted(len(rooms), 'simulated room')}")
     elif "sounds" in data.recipe:
         parts.append("in simulated free field")
-    azimuths_deg = labels["azimuth_deg"] if data.frame_s is None else active_azimuths(labels)
+    azimuths_deg = Positions.of(labels).active_azimuth_deg
     distinct = np.unique(azimuths_deg[np.isfinite(azimuths_deg)])
     if len(distinct) == 1:
         parts.append(f"at an azimuth of {span(distinct, '°')}")
@@ -136,15 +132,15 @@ def _some(names: set[str], noun: str) -> str:
 
 def _conditions(labels: Columns) -> str:
     parts = [
-        f"{title} {extent}"
-        for name, title, unit in _CONDITIONS
-        if name in labels and (extent := span(labels[name], unit))
+        f"{quantity.singular} is {extent}"
+        for quantity in (ELEVATION, DISTANCE, HEAD_SCALE, RT60, SNR)
+        if (extent := span(quantity.known(labels), quantity.unit))
     ]
-    if clean := np.count_nonzero(labels.get("snr_db", np.zeros(0)) == np.inf):
+    if clean := np.count_nonzero(SNR.known(labels) == np.inf):
         parts.append(f"no diffuse noise is added to {counted(clean, 'clip')}")
     if not parts:
         return ""
-    first = ", for each clip's first source" if "frame_active" in labels else ""
+    first = ", for each clip's first source" if Positions.of(labels).by_frame else ""
     return f"In this split{first}, {listed(parts)}."
 
 
@@ -166,7 +162,7 @@ def _held_out(result: Result, stored: StoredSplit | None) -> list[str]:
         alone = sum(map(bool, sizes.values())) == 1
     if alone:
         return ["The dataset has no other split."]
-    # Groups are dealt whole. A dataset that lists no members may call one room by two names.
+    # A group is never parted between splits. A dataset that lists no members may call one room by two names.
     said = list(holdout.sounds_apart(data, {data.split: result.labels}))
     spaces = [what for what in data.held_out if what != "sounds"]
     has_members = stored and stored.manifest.splits[data.split].members is not None

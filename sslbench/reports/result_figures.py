@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sslbench.core import angles
+from sslbench.core.positions import Positions, clip_azimuths_deg
 from sslbench.reports import words
 from sslbench.reports.pages import COLOURS, shortened, text_width
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import BreakdownRow
-from sslbench.scoring.tallies import METRICS, active_azimuths, fold_axis
+from sslbench.scoring.tallies import METRICS
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,7 +25,7 @@ def polar(drawing: "Figure", result: Result, errors_deg: np.ndarray) -> None:
     """The mean of each clip's error, by true direction, seen from above with the front up."""
     from matplotlib.ticker import MaxNLocator
 
-    truth = result.labels["azimuth_deg"]
+    truth = clip_azimuths_deg(result.labels)
     centres, index, width_deg = _bins(result, truth, None)
     counts = np.bincount(index, minlength=len(centres))
     means = np.bincount(index, errors_deg, len(centres))[counts > 0] / counts[counts > 0]
@@ -32,7 +33,7 @@ def polar(drawing: "Figure", result: Result, errors_deg: np.ndarray) -> None:
     axes.set_theta_zero_location("N")
     axes.bar(np.radians(centres[counts > 0]), means, np.radians(0.85 * width_deg), alpha=0.85)
     reach = 90 if angles.is_frontal(truth) else 180
-    ticks = np.arange(-reach + 30 * (reach == 180), reach + 1, 30)
+    ticks = np.arange(max(-reach, -150), reach + 1, 30)  # −180° is 180°
     axes.set_thetagrids(ticks, [f"{tick}°".replace("-", "−") for tick in ticks])
     edge = np.radians(min(180, reach + width_deg / 2))
     axes.set_thetalim(-edge, edge)
@@ -60,8 +61,8 @@ def confusion(drawing: "Figure", result: Result) -> None:
     """Where the answers for each true direction fell, as a share of that direction's clips."""
     from matplotlib.colors import PowerNorm
 
-    axis = fold_axis(result.dataset)
-    both = np.stack([result.labels["azimuth_deg"], result.predictions["azimuth_deg"]])
+    axis = result.dataset.task.fold_axis_deg
+    both = np.stack([clip_azimuths_deg(result.labels), clip_azimuths_deg(result.predictions)])
     centres, (truth, answer), _ = _bins(result, both, axis)
     counts = np.zeros((len(centres),) * 2)
     np.add.at(counts, (answer, truth), 1)
@@ -159,10 +160,10 @@ def cumulative(drawing: "Figure", errors_deg: np.ndarray) -> None:
 
 def tracks(drawing: "Figure", result: Result, clip: int) -> None:
     """One clip's true directions, bold while a source sounds, under the model's answers."""
-    truth, active = result.labels["frame_azimuth_deg"][clip], result.labels["frame_active"][clip]
-    truth_heard = active_azimuths({"frame_azimuth_deg": truth, "frame_active": active})
-    answers = result.predictions["frame_azimuth_deg"][clip]
-    if (axis := fold_axis(result.dataset)) is not None:
+    sources = Positions.of(result.labels)
+    truth, truth_heard = sources.azimuth_deg[clip], sources.active_azimuth_deg[clip]
+    answers = Positions.of(result.predictions).azimuth_deg[clip]
+    if (axis := result.dataset.task.fold_axis_deg) is not None:
         truth, truth_heard, answers = (angles.fold(a, axis) for a in (truth, truth_heard, answers))
     time_s = (np.arange(len(truth)) + 0.5) * (result.dataset.frame_s or 0)
     axes = drawing.subplots()
@@ -176,8 +177,8 @@ def tracks(drawing: "Figure", result: Result, clip: int) -> None:
         axes.plot(time_s, heard, "o", color=colour, markersize=6.5, label=f"Source {source + 1}")
     every = np.repeat(time_s, answers.shape[1])
     axes.plot(every, answers.ravel(), "x", color="#1c2430", markersize=3.5, label="Answers")
-    reach = 90 if result.dataset.field_of_view == "front" else 180
-    reach = 180 if np.nanmax(np.abs(answers), initial=0) > reach else reach
+    in_front = result.dataset.field_of_view == "front" and not np.any(np.abs(answers) > 90)
+    reach = 90 if in_front else 180
     axes.set(xlabel="Time (s)", ylabel="Azimuth (°)", ylim=(-1.05 * reach, 1.05 * reach))
     axes.set(yticks=np.linspace(-reach, reach, 5), xlim=(0, time_s[-1] + time_s[0]))
     drawing.legend(loc="outside upper center", ncols=5, handletextpad=0, columnspacing=0.8)

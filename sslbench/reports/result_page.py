@@ -16,16 +16,20 @@ from sslbench.build.cache import dataset_for
 from sslbench.core import outputs
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home
+from sslbench.core.positions import Columns, clip_azimuths_deg
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.models.loading import ModelSource, model_file
 from sslbench.reports import crops, pages, result_figures, words
 from sslbench.reports.methods import methods, overlap_allowed
+from sslbench.reports.parts import scored_part
+from sslbench.reports.quantities import clip_conditions
+from sslbench.scoring.breakdowns import CONDITIONS
 from sslbench.scoring.comparison import compare
 from sslbench.scoring.result import REPORT, Result
-from sslbench.scoring.scores import BreakdownRow, score
-from sslbench.scoring.summary import CONDITIONS, data_title
-from sslbench.scoring.tallies import METRICS, Columns, tallies
+from sslbench.scoring.scores import BreakdownRow
+from sslbench.scoring.summary import data_title
+from sslbench.scoring.tallies import METRICS
 
 log = logging.getLogger(__name__)
 
@@ -77,8 +81,8 @@ def report(
         raise UserError("The result was not saved, so the report needs a folder: give `output`.")
     folder = expand_home(output or (result.folder or Path()) / REPORT)
     outputs.check_folder(folder, "report")
-    by_frame = result.dataset.frame_s is not None
-    if model is not None and by_frame:
+    task = result.dataset.task
+    if model is not None and task.by_frame:
         raise UserError(
             f"{result.dataset.name} is scored frame by frame, so it has no error against clip "
             "length. Leave out --model, and vary `sslbench evaluate --window-s` instead."
@@ -92,10 +96,10 @@ def report(
         _check_earlier(folder, result, has_model=model is not None, has_audio=stored is not None)
     sweep = crops.sweep(result, stored, model, device) if stored and model is not None else None
 
-    tally = tallies(result.labels, result.dataset, result.predictions)[result.headline]
+    tally = task.tallies(result.labels, result.predictions)[result.headline]
     errors_deg = tally.top / tally.bottom
     plots = list(_plots(result, errors_deg, sweep))
-    tracks = list(_tracks(result, errors_deg)) if by_frame else []
+    tracks = list(_tracks(result, errors_deg)) if task.by_frame else []
     text = methods(result, stored) + "\n"
     page = pages.render(
         "result.html",
@@ -169,17 +173,7 @@ def noise_parts(
     rows = []
     for name, among in parts.items():
         truth, answers = ({k: v[among] for k, v in c.items()} for c in (labels, predictions))
-        scores = score(truth, description, answers)
-        rows.append(
-            BreakdownRow(
-                label=name,
-                value=None,
-                clips=int(among.sum()),
-                units=scores.uncertainty.units,
-                metrics=scores.metrics,
-                interval=scores.intervals[scores.headline],
-            )
-        )
+        rows.append(scored_part(name, None, truth, description, answers))
     return rows
 
 
@@ -212,7 +206,7 @@ def _plot(name: str, caption: str, draw: Callable[..., Any], *values: Any) -> Pl
 
 def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) -> Iterator[Plot]:
     metric, about = result.headline, result.dataset
-    if about.frame_s is None:
+    if not about.task.by_frame:
         caption = "Mean error by direction, seen from above with the front at the top."
         yield _plot("polar", caption, result_figures.polar, result, errors_deg)
         caption = "Confusion matrix. Answers go to the nearest position or sector."
@@ -258,16 +252,11 @@ def _worst(
         if stored:
             audio = stored.read(np.flatnonzero(stored.labels["clip_id"] == clip_id))[0]
             player = pages.audio_tag(audio[:, : round(_PLAYER_S * rate)], rate, clip_id)
-        facts = [str(labels[name][clip]) for name in ("kind",) if name in labels]
-        facts += [
-            text.format(labels[name][clip])
-            for name, text in [("snr_db", "SNR {:z.3g} dB"), ("rt60_s", "RT60 {:.3g} s")]
-            if name in labels and np.isfinite(labels[name][clip])
-        ]
-        if "snr_db" in labels and labels["snr_db"][clip] == np.inf:
-            facts.append("clean")
-        verdict = f"OSPA {errors_deg[clip]:.1f}°"
-        if result.dataset.frame_s is None:
-            truth, answer = labels["azimuth_deg"][clip], result.predictions["azimuth_deg"][clip]
+        own = {name: column[clip] for name, column in labels.items()}
+        facts = [clip_id, str(own.get("kind", "")), *clip_conditions(own)]
+        if result.dataset.task.by_frame:
+            verdict = f"OSPA {errors_deg[clip]:.1f}°"
+        else:
+            truth, answer = clip_azimuths_deg(own), clip_azimuths_deg(result.predictions)[clip]
             verdict = f"{errors_deg[clip]:.0f}° off: truth {truth:z.4g}°, answer {answer:z.0f}°"
-        yield {"verdict": verdict, "facts": [clip_id, *filter(None, facts)], "player": player}
+        yield {"verdict": verdict, "facts": list(filter(None, facts)), "player": player}
