@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sslbench.core.errors import UserError, refuse, suggest
 
@@ -66,14 +67,21 @@ class Sheet:
             raise ValueError(f"line {row.line}, {column}: {error}") from None
 
 
+class _Header(NamedTuple):
+    line: int  # from 1
+    delimiter: str
+    cells: list[str]
+    named: list[str]  # the column that each cell names; "" if none
+
+
 def parse_number(text: str, decimal_mark: str = ".", *, degrees: bool = False) -> float:
     """Read a number as people write it: ``+30``, ``−30``, ``22,5`` and, with `degrees`, ``30°``.
 
     ``1,234`` and ``1.234`` are read only where their mark is `decimal_mark`, since it might
     otherwise set off thousands. Anything else raises ValueError.
     """
-    plain = (_DEGREES.sub("", text.strip()) if degrees else text)[: _LONGEST_NUMBER + 1]
-    plain = plain.translate(_PLAIN).strip().removeprefix("'")
+    plain = _DEGREES.sub("", text.strip()) if degrees else text
+    plain = plain[: _LONGEST_NUMBER + 1].translate(_PLAIN).strip().removeprefix("'")
     plain = re.sub(r"^([+-]) +", r"\1", plain)
     if grouped := _GROUPED.fullmatch(plain):
         plain = plain.replace(grouped[1], "")
@@ -109,26 +117,26 @@ def read_sheet(
     """
     path = Path(path)
     lines = io.StringIO(_text(path), newline="").readlines()
-    names = {_key(name): name for name in (*required, *optional)}
-    other_names = {_key(alias): name for alias, name in (aliases or {}).items()}
-    top, delimiter, header, named = _find_header(path, lines, required, names, other_names)
+    columns = (*required, *optional)
+    top, delimiter, header, named = _find_header(path, lines, required, columns, aliases or {})
     problems = [
-        f"line {top + 1}: {named.count(name)} columns are named {name}; keep one."
-        for name in names.values()
+        f"line {top}: {named.count(name)} columns are named {name}; keep one."
+        for name in columns
         if named.count(name) > 1
     ]
     places = {name: place for place, name in enumerate(named) if name}
-    records, line = [], top + 2
-    reader = csv.reader(lines[top + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
+    records, line = [], top + 1
+    reader = csv.reader(lines[top:], delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
         for raw in reader:
             cells = [_trim(cell) for cell in raw]
             if any(cells) and cells != header:
                 records.append((line, cells))
-            line = top + 2 + reader.line_num
+            line = top + 1 + reader.line_num
     except csv.Error as error:
         problems.append(f"line {line}: {error}. Check that its quotation marks are paired.")
-    rows, usual = [], max(len(header), min((len(cells) for _, cells in records), default=0))
+    shortest = min((len(cells) for _, cells in records), default=0)
+    rows, usual = [], max(len(header), shortest)
     for line, cells in records:
         # An unquoted 22,5 shifts the cells after it, even if only an empty one drops off the end.
         shifted = len(cells) > usual and re.search(r"\d,\d+,", delimiter.join(cells))
@@ -141,7 +149,7 @@ def read_sheet(
         rows.append(Row(line, {name: cells[place] for name, place in places.items()}))
     refuse(f"{path} cannot be read", problems)
     if not rows:
-        raise UserError(f"{path} has a header on line {top + 1} but no rows below it.")
+        raise UserError(f"{path} has a header on line {top} but no rows below it.")
     ignored = tuple(cell for cell, name in zip(header, named, strict=True) if cell and not name)
     return Sheet(path, tuple(places), ignored, rows, _decimal_mark(rows))
 
@@ -170,37 +178,33 @@ def _find_header(
     path: Path,
     lines: list[str],
     required: Sequence[str],
-    names: dict[str, str],
-    other_names: dict[str, str],
-) -> tuple[int, str, list[str], list[str]]:
-    """The header's index, its delimiter, its cells, and the column that each names ("" if none)."""
-    nearest: tuple[int, int, list[str], list[str]] = (-1, 0, [], [])
-    for top, line in enumerate(lines[:_HEADER_WITHIN]):
+    columns: Sequence[str],
+    aliases: Mapping[str, str],
+) -> _Header:
+    names = {_key(name): name for name in columns}
+    tried = []
+    for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
         for delimiter in _DELIMITERS:
             start = [line[: csv.field_size_limit()]]
-            header = [
-                _trim(cell)
-                for cell in next(csv.reader(start, delimiter=delimiter, skipinitialspace=True), [])
-            ]
-            exact = [names.get(_key(cell), "") for cell in header]
-            spare = {key: name for key, name in other_names.items() if name not in exact}
-            named = [
-                name or spare.get(_key(cell), "") for cell, name in zip(header, exact, strict=True)
-            ]
-            found = len({*required} & {*named})
-            if found == len(required):
-                return top, delimiter, header, named
-            if any(header) and (found, len(header)) > (nearest[0], len(nearest[2])):
-                nearest = found, top, header, named
-    _, top, header, named = nearest
+            raw = next(csv.reader(start, delimiter=delimiter, skipinitialspace=True), [])
+            cells = [_trim(cell) for cell in raw]
+            exact = {names.get(_key(cell)) for cell in cells}
+            known = {_key(alias): name for alias, name in aliases.items() if name not in exact}
+            known |= names
+            header = _Header(number, delimiter, cells, [known.get(_key(c), "") for c in cells])
+            if set(required) <= set(header.named):
+                return header
+            if any(cells):
+                tried.append(header)
     wanted = f"Expected a header that names the columns {', '.join(required)}"
-    if not header:
+    if not tried:
         raise UserError(f"{path} is empty. {wanted}.")
-    missing = [name for name in required if name not in named]
-    hints = "".join(suggest(cell.lower(), missing) for cell in header[:20])
+    nearest = max(tried, key=lambda each: (len({*required} & {*each.named}), len(each.cells)))
+    missing, shown = [name for name in required if name not in nearest.named], nearest.cells[:20]
+    hints = "".join(suggest(cell.lower(), missing) for cell in shown)
     raise UserError(
-        f"{path} has no column {' or '.join(missing)}: line {top + 1} holds "
-        f"{', '.join(repr(cell[:40]) for cell in header[:20])}. {wanted}, parted by commas, "
+        f"{path} has no column {' or '.join(missing)}: line {nearest.line} holds "
+        f"{', '.join(repr(cell[:40]) for cell in shown)}. {wanted}, parted by commas, "
         f"semicolons or tabs.{hints}"
     )
 

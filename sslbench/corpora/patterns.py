@@ -85,7 +85,8 @@ def _compile(parts: list[str], lazy: str) -> re.Pattern[str]:
             regex += f"(?:[^/]+/)*{lazy}"
         elif _TOKEN.fullmatch(part):
             regex += f"[^/]*{lazy}" if part[0] == "*" else f"([^/]+{lazy})"
+        elif part == "-" and before:
+            regex += "(?<!-)-"  # in "a--30", the second dash is a minus sign
         else:
-            # In "a--30", the second dash is a minus sign.
-            regex += "(?<!-)" * (part == "-" and bool(before)) + re.escape(part)
+            regex += re.escape(part)
     return re.compile(regex, re.IGNORECASE)

@@ -162,7 +162,7 @@ def _held_out(result: Result, stored: StoredSplit | None) -> list[str]:
         alone = sum(map(bool, sizes.values())) == 1
     if alone:
         return ["The dataset has no other split."]
-    # A group is never parted between splits. A dataset that lists no members may call one room by two names.
+    # Groups are never split. A dataset that lists no members may call one room by two names.
     said = list(holdout.sounds_apart(data, {data.split: result.labels}))
     spaces = [what for what in data.held_out if what != "sounds"]
     has_members = stored and stored.manifest.splits[data.split].members is not None
