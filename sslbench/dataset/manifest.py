@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
-from sslbench.acoustics.receivers.info import ReceiverInfo as ReceiverInfo
+from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.core.angles import FieldOfView
 from sslbench.core.credit import Credit as Credit
 
