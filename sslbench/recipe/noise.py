@@ -2,12 +2,7 @@
 
 from typing import Annotated
 
-from sslbench.recipe.fields import (
-    Check,
-    Quantity,
-    Table,
-    within,
-)
+from sslbench.recipe.fields import Check, Quantity, Table, within
 
 
 class NoiseTable(Table):

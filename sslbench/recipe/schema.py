@@ -7,15 +7,7 @@ from pydantic import Field
 
 from sslbench.core.angles import FieldOfView
 from sslbench.core.credit import Credit
-from sslbench.recipe.fields import (
-    ClipLength,
-    Name,
-    Number,
-    OneOrMore,
-    SampleRate,
-    Table,
-    Whole,
-)
+from sslbench.recipe.fields import ClipLength, Name, Number, OneOrMore, SampleRate, Table, Whole
 from sslbench.recipe.leave_out import LeaveOut
 from sslbench.recipe.noise import NoiseTable
 from sslbench.recipe.receiver import ReceiverTable

@@ -8,15 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from sslbench.core import limits
 from sslbench.core.errors import suggest
-from sslbench.recipe.fields import (
-    Number,
-    OneOrMore,
-    Quantity,
-    RecipePath,
-    Table,
-    extremes,
-    within,
-)
+from sslbench.recipe.fields import Number, OneOrMore, Quantity, RecipePath, Table, extremes, within
 from sslbench.recipe.splits import PerSplit
 from sslbench.sounds.synthetic import KINDS
 

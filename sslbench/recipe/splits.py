@@ -5,10 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from sslbench.core import limits
-from sslbench.recipe.fields import (
-    Table,
-    Whole,
-)
+from sslbench.recipe.fields import Table, Whole
 
 _Clips = Annotated[Whole, Field(ge=0, le=limits.MAX_CLIPS)]
 _Positive = Annotated[Whole, Field(ge=1, le=1_000_000)]

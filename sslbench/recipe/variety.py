@@ -7,12 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from sslbench.core import limits
-from sslbench.recipe.fields import (
-    Quantity,
-    Table,
-    extremes,
-    within,
-)
+from sslbench.recipe.fields import Quantity, Table, extremes, within
 from sslbench.recipe.receiver import ReceiverTable
 from sslbench.recipe.source import SourceTable
 
