@@ -52,4 +52,4 @@ def _run(plan: Plan, job: Job, version: str) -> Outcome:
         raise UserError(f"A worker has sslbench {__version__}; install {version} on all of them.")
     if not job.folder.is_dir():
         raise UserError(f"A worker cannot see {job.folder}. Choose a folder that all nodes share.")
-    return run_job(plan, job)
+    return run_job(plan, job, lambda clips: None)  # a cluster reports whole shards

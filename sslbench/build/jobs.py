@@ -58,7 +58,7 @@ class _Overtaken(Exception):
     """Another run finished the shard first."""
 
 
-def run_job(plan: Plan, job: Job, progress: Progress = int) -> Outcome:
+def run_job(plan: Plan, job: Job, progress: Progress) -> Outcome:
     """Render and write a shard, unless it is there. Any number of runs may do so at once."""
     description, path = plan.description, job.folder / job.file
     if shard := stored(job, description):
@@ -89,7 +89,8 @@ def _reported(plan: Plan, job: Job, progress: Progress) -> Iterator[Clip]:
         for clip in plan.clips(job.split, job.indices.start, job.indices.stop):
             yield clip
             done += 1
-            if (now := time.monotonic()) >= due or done == len(job.indices):
+            now = time.monotonic()
+            if now >= due or done == len(job.indices):
                 progress(done - reported)
                 reported, due = done, now + _REPORT_S
     except Exception as error:

@@ -63,10 +63,14 @@ def expand_home(path: str | Path) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
+def nearest_existing(folder: Path) -> Path:
+    """`folder` itself or, if it is new, the folder in which it would be made."""
+    return next(path for path in [folder, *folder.absolute().parents] if path.exists())
+
+
 def try_writing(folder: Path) -> None:
     """Raise OSError if no file could be made in `folder`, which may be new. Nothing is left."""
-    nearest = next(path for path in [folder, *folder.absolute().parents] if path.exists())
-    tempfile.TemporaryFile(dir=nearest, prefix=".", suffix=PARTIAL_SUFFIX).close()
+    tempfile.TemporaryFile(dir=nearest_existing(folder), prefix=".", suffix=PARTIAL_SUFFIX).close()
 
 
 def cache_dir() -> Path:

@@ -89,7 +89,8 @@ def _frame_columns(stored: StoredSplit) -> dict[str, list[Any]]:
     positions = Positions.of(stored.labels)
     present = np.nonzero(~np.isnan(positions.azimuth_deg))
     clips, frames, sources = (axis.tolist() for axis in present)
-    columns = {"file": [_file(stored, clip) for clip in clips], "frame": frames, "source": sources}
+    columns: dict[str, list[Any]] = {"file": [_file(stored, clip) for clip in clips]}
+    columns |= {"frame": frames, "source": sources}
     for name, column in positions.columns().items():
         values = column[present].astype(int) if column.dtype == bool else column[present]
         columns[name.removeprefix("frame_")] = values.tolist()

@@ -7,6 +7,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from sslbench.core.errors import UserError
+from sslbench.core.files import nearest_existing
 
 
 def size_text(size: float) -> str:
@@ -16,8 +17,8 @@ def size_text(size: float) -> str:
 
 def check_space(folder: Path, size: int, advice: str) -> None:
     """Refuse to write `size` more bytes under `folder`, which may be new, if they would not fit."""
-    existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
-    if size > (free := shutil.disk_usage(existing).free):
+    free = shutil.disk_usage(nearest_existing(folder)).free
+    if size > free:
         raise UserError(
             f"{folder} needs {size_text(size)} of disk space, but only {size_text(free)} is free. "
             + advice

@@ -9,7 +9,8 @@ from toy_plan import ToyPlan
 
 from sslbench import UserError, open_dataset
 from sslbench.build.making import build
-from sslbench.build.stream import Stream
+from sslbench.build.stream import Stream, in_workers, render_batch
+from sslbench.build.workers import START_METHOD
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create")
 PLAN, FINITE = ToyPlan(samples=8), ToyPlan(samples=8, endless=False)
@@ -91,3 +92,26 @@ def test_bad_arguments_are_all_reported():
         Stream(PLAN, "val", start=5, batch_size=2, rank=2, world_size=2)
     with pytest.raises(UserError, match="epoch is -1"):
         Stream(PLAN, epoch=-1)
+
+
+def test_a_batch_holds_the_clips_at_its_indices():
+    indices = [7, 8, 2, 1000]
+    audio, labels = render_batch(PLAN, "train", np.array(indices))
+    clips = [next(PLAN.clips("train", index, index + 1)) for index in indices]
+    np.testing.assert_array_equal(audio, [clip.audio for clip in clips])
+    assert labels["clip_id"].tolist() == [clip.labels["clip_id"] for clip in clips]
+
+
+def squared_below_four(step):
+    if step == 4:
+        raise UserError("a.wav is empty")
+    return step**2
+
+
+@pytest.mark.skipif(START_METHOD != "fork", reason="a spawned worker cannot import this file")
+@pytest.mark.parametrize("workers", [0, 2])
+def test_workers_answer_in_order_and_pass_a_users_error_on_as_it_is(workers):
+    results = in_workers(squared_below_four, range(1, 9), workers)
+    assert [next(results) for _ in range(3)] == [1, 4, 9]
+    with pytest.raises(UserError, match=r"^a\.wav is empty$"):
+        next(results)
