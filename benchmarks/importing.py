@@ -13,8 +13,7 @@ from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
 from sslbench.acoustics.filters import convolve
-from sslbench.acoustics.receivers.receiver import load_head
-from sslbench.acoustics.response import horizontal_responses
+from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.build.importing import import_recordings
 from sslbench.sounds.synthetic import generate
 
@@ -27,7 +26,7 @@ HOUR_S = 3600
 
 def record(folder: Path) -> None:
     """Twenty sentences from ten angles, and one file of an hour."""
-    responses = horizontal_responses(load_head("kemar", RATE))
+    responses = make_receiver("kemar").horizontal_responses(RATE)
     for number in range(SENTENCES):
         dry = generate("speech", number, number, RATE, 0, SENTENCE_S * RATE)
         for azimuth in AZIMUTHS:

@@ -24,8 +24,8 @@ from sslbench.reports import crops, pages, result_figures, words
 from sslbench.reports.methods import methods, overlap_allowed
 from sslbench.reports.parts import scored_part
 from sslbench.reports.quantities import clip_conditions
-from sslbench.scoring.breakdowns import CONDITIONS
 from sslbench.scoring.comparison import compare
+from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.result import REPORT, Result
 from sslbench.scoring.scores import BreakdownRow
 from sslbench.scoring.summary import data_title

@@ -5,8 +5,7 @@ import pytest
 import soundfile
 
 import sslbench
-from sslbench.acoustics.receivers.receiver import load_head
-from sslbench.acoustics.response import horizontal_responses
+from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.sounds.synthetic import generate
 
 RATE = 16000
@@ -14,7 +13,7 @@ RATE = 16000
 
 @cache
 def _kemar(rate):
-    return horizontal_responses(load_head("kemar", rate))
+    return make_receiver("kemar").horizontal_responses(rate)
 
 
 @cache
