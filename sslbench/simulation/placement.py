@@ -133,7 +133,7 @@ class _Attempt(NamedTuple):
             values = [self.value(name, again and name in names[2:]) for name in names]
             kind = self.value("path", False)
         else:
-            kind = np.array(source.path)[(self.uniform(slot) * len(source.path)).astype(int)]
+            kind = spread(source.path, self.uniform(slot))
             if interferers and slot >= max(source.count):
                 quantities = [interferers.azimuth_deg, *quantities[1:3], 0.0, 0.0]
                 if interferers.distance_m is not None:

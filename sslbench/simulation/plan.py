@@ -63,9 +63,11 @@ class Simulation:
         return self.recipe.splits.sizes
 
     def responses(self) -> np.ndarray:
+        """The known receiver's responses round the horizon: (360, channel, tap)."""
         return direct.steering(self.receivers.typical(), direct.HORIZON)
 
     def fingerprint(self, split: str) -> str:
+        """A hash of the split's settings and scenes. Raises UserError for impossible scenes."""
         settings = json.dumps(self._settings(split), sort_keys=True)
         hashes: dict[int, xxhash.xxh3_128] = defaultdict(xxhash.xxh3_128)
         for batch in self._batches(split, 0, self.sizes[split]):
@@ -115,13 +117,16 @@ class Simulation:
         rooms, shapes = self.rooms, None
         if rooms and rooms.shapes and (rooms.restricted or not rooms.drawn):
             shapes = rooms.shapes[split]
+        measured = None
+        if self.measured:
+            positions = self.measured.positions[split]
+            measured = [(self.measured.rooms[room].identity, n) for room, n in positions]
         return {key: value for key, value in settings.items() if value != {}} | {
             "version": 1,  # of this hash; the renderer's are in "revisions"
             "heads": [self.receivers.head(name).identity for name in heads if name],
             "corpora": [(s.corpus.identity, s.groups[split]) for s in self.sounds if s.corpus],
             "shapes": shapes,
-            "measured": self.measured
-            and [(self.measured.rooms[r].identity, n) for r, n in self.measured.positions[split]],
+            "measured": measured,
         }
 
     def _factors(self, split: str) -> dict[str, object]:

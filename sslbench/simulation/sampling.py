@@ -48,7 +48,7 @@ def crossed(key: int, index: np.ndarray, factors: Mapping[str, int]) -> dict[str
     return levels
 
 
-def spread(quantity: float | list[float] | Range, uniform: np.ndarray) -> np.ndarray:
+def spread(quantity: float | list[Any] | Range, uniform: np.ndarray) -> np.ndarray:
     """The values of a quantity at numbers in [0, 1)."""
     if isinstance(quantity, list):
         return np.array(quantity)[(uniform * len(quantity)).astype(np.int64)]
