@@ -37,13 +37,11 @@ class MeasuredRoomSet:
 
 def gather_measured(recipe: Recipe, channels: int, left_out: LeftOut) -> MeasuredRoomSet:
     """Read the rooms, keep the responses that `source.azimuth_deg` asks for, and split them."""
-    receiver = recipe.receiver.first
-    points_m = receiver.points_m.tolist() if receiver.is_open else None
     rooms: list[RoomResponses] = []
     chosen, problems = {}, []
     for table in recipe.measured_rooms:
         try:
-            room = read_room(table, recipe.sample_rate, points_m)
+            room = read_room(table, recipe.sample_rate, recipe.receiver.first.points_m)
             chosen[room.name] = [(len(rooms), int(n)) for n in _asked_for(recipe, room)]
         except UserError as error:
             problems.append(str(error))

@@ -91,7 +91,7 @@ def reflections_per_s(size_m: tuple[float, ...]) -> float:
     return SPEED_OF_SOUND * 2 * sum(1 / side for side in size_m) / factor
 
 
-def eyring_absorption(size_m: tuple[float, ...], wall_decay: np.ndarray) -> np.ndarray:
+def eyring_absorption(size_m: tuple[float, ...], wall_decay: np.ndarray | float) -> np.ndarray:
     """The absorption, the same on all walls, that makes energy decay at `wall_decay` a second."""
     return -np.expm1(-wall_decay / reflections_per_s(size_m))
 
