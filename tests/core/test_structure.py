@@ -3,6 +3,7 @@
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -60,3 +61,9 @@ def test_every_public_name_has_its_real_type(tmp_path):
         if name != "UserError":
             first_parameter = next(iter(getattr(sslbench, name).__annotations__))
             assert kind.startswith(f"def ({first_parameter}:"), name
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = [path.parent.relative_to(ROOT) for path in ROOT.glob("sslbench/**/__init__.py")]
+    assert {".".join(folder.parts) for folder in folders} <= set(listed)
