@@ -8,16 +8,11 @@ import math
 import numpy as np
 
 from sslbench.acoustics.filters import join_bands
-from sslbench.acoustics.receivers.direct import HORIZON, direct_paths, steering
+from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms.reflections import reflections
 from sslbench.acoustics.rooms.room import Pose, Room
 from sslbench.acoustics.rooms.tail import with_tail
-
-
-def horizontal_responses(receiver: ReceiverTables) -> np.ndarray:
-    """Responses to a distant source at −179°, −178°, … 180°: (360, channel, tap)."""
-    return steering(receiver, HORIZON)
 
 
 def impulse_response(
