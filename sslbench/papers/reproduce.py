@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from sslbench.build.cache import dataset_for
-from sslbench.build.making import Overrides
 from sslbench.core.errors import refuse
 from sslbench.core.files import expand_home
 from sslbench.core.outputs import check_writable
 from sslbench.papers import atr_report, atr_runs, thesis_report, thesis_runs
 from sslbench.papers.measurements import Reproduction
 from sslbench.papers.report import Report
+from sslbench.recipe.loading import Overrides
 from sslbench.training.hardware import choose_device
 
 

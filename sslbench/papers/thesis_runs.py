@@ -13,7 +13,7 @@ from scipy.signal import find_peaks
 from tqdm import tqdm
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.build.stream import in_workers, render_batch
 from sslbench.core import angles
 from sslbench.core.positions import clip_azimuths_deg

@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from sslbench.core import angles
 from sslbench.core.errors import refuse
-from sslbench.core.positions import clip_azimuths_deg
+from sslbench.core.positions import Positions, clip_azimuths_deg
 from sslbench.cues.atr import HEIGHT, IAD, ITD, AtrCues
 from sslbench.models.setup import Setup
 from sslbench.sounds.audio import resample
@@ -55,6 +55,7 @@ class CueLocaliser:
             return self.network(torch.tensor(rows)).sigmoid().numpy()
 
     def __call__(self, audio: np.ndarray) -> dict[str, np.ndarray]:
+        """Each clip's `azimuth_deg` and its `confidence`, 0 to 1."""
         rows = self.cues(resample(audio, self.sample_rate, self.cues.sample_rate))
         rows = rows.reshape(len(audio), -1, self.cues.size)
         detected = rows[..., HEIGHT] >= self.threshold
@@ -62,10 +63,8 @@ class CueLocaliser:
         # Every clip needs an answer: where no window passes the threshold, all of them vote.
         weight = np.where(heard, detected * rows[..., HEIGHT], 1.0) + 1e-12
         votes = (weight[..., None] * self.outputs(rows)).sum(axis=1) / weight.sum(axis=1)[:, None]
-        return {
-            "azimuth_deg": self.azimuths_deg[votes.argmax(axis=1)],
-            "confidence": (heard * votes).max(axis=1),
-        }
+        best = Positions(self.azimuths_deg[votes.argmax(axis=1), None, None])
+        return best.columns() | {"confidence": (heard * votes).max(axis=1)}
 
 
 def load(baseline: str, setup: Setup) -> CueLocaliser:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sslbench.build.cache import cached, dataset_for, is_dataset
-from sslbench.build.making import Overrides, plan_of
+from sslbench.build.planning import plan_of
 from sslbench.build.stream import render_batch
 from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
@@ -19,6 +19,7 @@ from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.overlap import find_overlap, first_names
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
+from sslbench.recipe.loading import Overrides
 from sslbench.training.hook import Labels
 
 _SPLITS = ("train", "val")

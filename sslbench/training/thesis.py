@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from sslbench.core import angles
 from sslbench.core.errors import refuse
-from sslbench.core.positions import clip_azimuths_deg
+from sslbench.core.positions import Positions, clip_azimuths_deg
 from sslbench.dataset.manifest import Description
 from sslbench.models.setup import Setup
 from sslbench.sounds.audio import resample
@@ -59,14 +59,14 @@ class Localiser(nn.Module):
     def forward(self, audio: Tensor) -> dict[str, np.ndarray]:
         """`azimuth_deg`, and `distance_m` if it was trained on coordinates with known distances."""
         output = self.network.output(self.activations(audio)).cpu().numpy().astype(np.float64)
+        output = output[:, None, None]  # one frame of one source
         if self.settings["baseline"] == "cnn-angle":
-            return {
-                "azimuth_deg": angles.wrap(np.degrees(output[:, 0]) + self.settings["zero_deg"])
-            }
-        answer = {"azimuth_deg": angles.azimuth_of(output)}
+            azimuth_deg = angles.wrap(np.degrees(output[..., 0]) + self.settings["zero_deg"])
+            return Positions(azimuth_deg).columns()
+        distance_m = None
         if self.settings["distances"]:
-            answer["distance_m"] = np.linalg.norm(output, axis=1) * self.settings["unit_m"]
-        return answer
+            distance_m = np.linalg.norm(output, axis=-1) * self.settings["unit_m"]
+        return Positions(angles.azimuth_of(output), distance_m=distance_m).columns()
 
 
 def load(baseline: str, setup: Setup) -> Localiser:

@@ -14,10 +14,10 @@ from typing import Any
 import torch
 
 from sslbench import __version__
-from sslbench.build.making import Overrides
 from sslbench.core import files, outputs, seeds
 from sslbench.core.errors import UserError, refuse
 from sslbench.models.setup import parse_options
+from sslbench.recipe.loading import Overrides
 from sslbench.training import batches, hardware, trained_folder
 from sslbench.training.data import Clips, all_members, describe, open_sources
 from sslbench.training.hook import Training, TrainingTask

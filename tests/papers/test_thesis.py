@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from sslbench import UserError, reproduce
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.papers import thesis_cues, thesis_radii, thesis_runs, thesis_targets
 from sslbench.papers import thesis_scores as scores
 from sslbench.papers.thesis_runs import Length, ThesisBudget

@@ -6,7 +6,7 @@ import torch
 
 from sslbench import train
 from sslbench.baselines import binaural_net
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.models.loading import load_model, model_file

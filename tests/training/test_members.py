@@ -8,7 +8,7 @@ import soundfile
 
 from sslbench import UserError, load_recipe, make_dataset, train, verify
 from sslbench.build.cache import dataset_for
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core import seeds
 from sslbench.dataset.manifest import Member
 from sslbench.training import trained_folder
