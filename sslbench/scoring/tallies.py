@@ -6,9 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sslbench.core.positions import Columns as Columns
-from sslbench.core.positions import Positions
-from sslbench.dataset.manifest import Description
 from sslbench.metrics import intervals
 
 
@@ -91,20 +88,3 @@ class Tally:
         with np.errstate(invalid="ignore"):
             ratio = np.divide(top, bottom)
         return np.sqrt(ratio) if self.name == "rmse_deg" else ratio
-
-
-def fold_axis(description: Description) -> float | None:
-    """The line that scoring folds directions about; None unless the dataset is `lateral`."""
-    return description.fold_axis_deg if description.field_of_view == "lateral" else None
-
-
-def active_azimuths(labels: Columns) -> np.ndarray:
-    """The true directions (clip, frame, source), with NaN where a source is absent or silent."""
-    return Positions.of(labels).active_azimuth_deg
-
-
-def tallies(labels: Columns, description: Description, predictions: Columns) -> dict[str, Tally]:
-    """`Task.tallies`."""
-    from sslbench.scoring.task import task_of
-
-    return task_of(description).tallies(labels, predictions)
