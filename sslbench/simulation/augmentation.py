@@ -12,7 +12,7 @@ from sslbench.acoustics.filters import convolve, fast_size
 from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import seeds
-from sslbench.recipe.schema import VarietyTable
+from sslbench.recipe.variety import VarietyTable
 from sslbench.simulation.sampling import Sampler, each
 
 _FILTER_S = 0.008

@@ -9,7 +9,8 @@ import numpy as np
 from sslbench.core import seeds
 from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Member
-from sslbench.recipe.schema import Recipe, SoundsTable
+from sslbench.recipe.schema import Recipe
+from sslbench.recipe.sounds import SoundsTable
 from sslbench.simulation.sampling import Sampler, shuffled_cycle
 from sslbench.sounds.corpus import Corpus
 from sslbench.sounds.synthetic import generate

@@ -7,7 +7,8 @@ from sslbench.core.errors import UserError, refuse
 from sslbench.core.grouping import first_connected
 from sslbench.dataset.overlap import first_names
 from sslbench.dataset.splitting import partition
-from sslbench.recipe.schema import Recipe, SoundsTable
+from sslbench.recipe.schema import Recipe
+from sslbench.recipe.sounds import SoundsTable
 from sslbench.simulation.leaving_out import LeftOut, without
 from sslbench.simulation.sound_sets import SoundSet, group_member, sound_tables
 from sslbench.sounds.corpus import Corpus, find_sounds
