@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -70,7 +70,7 @@ def still_source(azimuth_deg: float) -> Positions:
     return Positions(np.array([[azimuth_deg + 0.0]]))  # no label is −0
 
 
-def text_fields(typed: Mapping[str, str]) -> dict[str, str]:
+def text_fields(typed: Mapping[str, str]) -> dict[str, Any]:
     """Those of `TEXT_FIELDS` that were typed, tidied. Raises ValueError for one that is no name."""
     texts = {f: composed(" ".join(typed[f].split())) for f in TEXT_FIELDS if f in typed}
     for field, text in texts.items():

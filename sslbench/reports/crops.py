@@ -56,9 +56,9 @@ def crop(audio: np.ndarray, sample_rate: int, samples: int) -> np.ndarray:
 class _Cropped(StoredSplit):
     samples: int
 
-    def read(self, indices: ArrayLike) -> np.ndarray:
-        rate = self.manifest.sample_rate
-        return np.stack([crop(clip, rate, self.samples) for clip in super().read(indices)])
+    def read(self, indices: ArrayLike, signal: str = "audio") -> np.ndarray:
+        clips, rate = super().read(indices, signal), self.manifest.sample_rate
+        return np.stack([crop(clip, rate, self.samples) for clip in clips])
 
 
 def sweep(result: Result, data: StoredSplit, model: ModelSource, device: str) -> Sweep:
