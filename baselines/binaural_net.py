@@ -75,11 +75,7 @@ def load(setup: Setup) -> Localiser:
             "srp-phat takes any array."
         )
     weights = find_weights(setup, "binaural-net")
-    if setup.receiver.kind != weights.data.receiver.kind:
-        setup.notes.append(
-            f"binaural-net was trained on another kind of receiver ({weights.data.receiver.name}) "
-            f"than the one that heard this audio ({setup.receiver.name}), so expect large errors."
-        )
+    setup.note_other_receiver("binaural-net", weights.data.receiver)
     network = BinauralNet(**weights.settings)
     network.load_state_dict(weights.state)
     return Localiser(network, setup)

@@ -16,7 +16,7 @@ from sslbench.core.errors import UserError, suggest
 from sslbench.core.files import expand_home
 from sslbench.models import networks
 from sslbench.models.answers import Answers, check_answers
-from sslbench.models.baselines import baseline_files, baselines_folder  # noqa: F401
+from sslbench.models.baselines import baseline_files
 from sslbench.models.code import MODEL_FILE, ModelCode, prints_to_stderr
 from sslbench.models.provenance import sha256
 from sslbench.models.repeatability import Trial

@@ -5,6 +5,7 @@ import hashlib
 import os
 import site
 import sys
+import tokenize
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -42,9 +43,7 @@ class FilesRead:
 
         A result is published, so a name does not tell where on the user's disk a file lay.
         """
-        # Libraries that inspect the call stack, as torch does, read the program that started us.
-        launcher = Path(getattr(sys.modules["__main__"], "__file__", "")).absolute()
-        opened = [path for path in self._opened - {launcher} if not is_installed(path)]
+        opened = [path for path in self._opened if not is_installed(path)]
         files = {_source_of(path) for path in opened if path.is_file()} | {self._file}
         for path in asked_for:
             inside = path.rglob("*") if path.is_dir() else [path]
@@ -105,7 +104,11 @@ def _install_audit_hook() -> None:
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if _watchers and event == "open":
             path, _, flags = arguments
-            if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_RDWR):
+            writes = flags & (os.O_WRONLY | os.O_RDWR)
+            opener = sys._getframe().f_back
+            # Libraries that inspect the call stack, as torch does, look up our callers' source.
+            looks_up_source = opener is not None and opener.f_code is tokenize.open.__code__
+            if not (isinstance(path, int) or writes or looks_up_source):
                 _watchers[-1].add(Path(os.fsdecode(path)).absolute())
 
     sys.addaudithook(hook)
