@@ -56,7 +56,8 @@ def locate(
     rate = recording.info.sample_rate
     listener = Listener(model, rate, how)
     sinks = [on_estimate] if on_estimate else []
-    values, finder, events, samples = array("d"), EventFinder(how.hop_s), [], 0
+    values = array("d")  # a row of `records.COLUMNS` for each hop, compactly
+    finder, events, samples = EventFinder(how.hop_s), [], 0
 
     def keep(estimates: list[Estimate]) -> None:
         for estimate in estimates:
@@ -85,13 +86,14 @@ def locate(
             bar.update(block.shape[1])
         keep(listener.finish())
 
+    columns = np.reshape(values, (-1, len(records.COLUMNS))).T
     track = Timeline(
         name=recording.path.name,
         model=listener.model.name,
         duration_s=samples / rate,
         field_of_view=how.field_of_view,
         events=(*events, *finder.finish()),
-        **dict(zip(records.COLUMNS, np.reshape(values, (-1, len(records.COLUMNS))).T, strict=True)),
+        **dict(zip(records.COLUMNS, columns, strict=True)),
     )
     if plot is not None:
         track.plot(plot)

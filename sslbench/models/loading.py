@@ -186,8 +186,7 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
     )
 
     with _running(code, "in load(setup)"):
-        predict = module.load(own) if module else model
-        _check_callable(predict, name)
+        predict = _checked(module.load(own) if module else model, name)
         parameters = networks.parameter_count(predict)
         if networks.is_network(predict):
             predict = networks.fed_tensors(predict, own.device)
@@ -219,7 +218,7 @@ def _running(code: ModelCode | None, when: str) -> AbstractContextManager[None]:
     return code.running(when) if code else prints_to_stderr()
 
 
-def _check_callable(predict: Any, name: str) -> None:
+def _checked(predict: Any, name: str) -> Callable[[np.ndarray], Any]:
     if isinstance(predict, type):
         raise UserError(
             f"The model is the class {predict.__name__}; expected an instance, such as "
@@ -230,6 +229,7 @@ def _check_callable(predict: Any, name: str) -> None:
             f"load(setup) of {name} returned {repr(predict)[:80]}; expected a function of "
             "audio or a torch.nn.Module. Is a `return` missing?"
         )
+    return predict
 
 
 def _constant(

@@ -22,7 +22,7 @@ class Receiver(ReceiverInfo, arbitrary_types_allowed=True):
     responses: np.ndarray = Field(repr=False)
 
     def __init__(self, kind: str, name: str, responses: np.ndarray, **others: Any) -> None:
-        super().__init__(kind=kind, name=name, responses=responses, **others)
+        super().__init__(**others | {"kind": kind, "name": name, "responses": responses})
 
 
 @dataclass(frozen=True, eq=False)

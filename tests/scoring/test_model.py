@@ -93,6 +93,17 @@ def test_changed_weights_change_the_hash_however_they_are_read(
     assert len(hashes[0]) == 2
 
 
+def test_the_callers_of_a_model_that_inspects_the_stack_are_not_its_files(write):
+    path = write("""
+        import inspect, linecache
+        linecache.clearcache()
+        inspect.stack()
+        def load(setup):
+            return len
+    """)
+    assert list(load_model(path, SETUP).hashes()) == ["my_model.py"]
+
+
 def test_a_module_is_in_eval_mode_and_gets_tensors(write):
     path = write("""
         import torch

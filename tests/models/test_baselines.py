@@ -182,10 +182,10 @@ def test_chance_is_uniform_over_the_positions_or_the_view():
     assert np.abs(guesses()).mean() == pytest.approx(90, abs=3)
 
 
-def test_the_starter_model_and_srp_phat_work_in_the_default_rooms(write):
-    starter = write(
-        (resources.files("sslbench.models") / "templates/model.py.txt").read_text("utf-8")
-    )
+def test_the_starter_model_and_srp_phat_work_in_the_default_rooms(tmp_path):
+    starter = tmp_path / "my_model.py"
+    template = resources.files("sslbench.models") / "templates/model.py.txt"
+    starter.write_bytes(template.read_bytes())
     for model, least in [(starter, 0.5), ("srp-phat", 0.7)]:
         result = sslbench.evaluate(model, split="val", overrides=["splits.val=90"])
         assert result.metrics["accuracy_nearest"] > least
