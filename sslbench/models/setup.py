@@ -22,7 +22,8 @@ class Receiver(ReceiverInfo, arbitrary_types_allowed=True):
     responses: np.ndarray = Field(repr=False)
 
     def __init__(self, kind: str, name: str, responses: np.ndarray, **others: Any) -> None:
-        super().__init__(**others | {"kind": kind, "name": name, "responses": responses})
+        others.update(kind=kind, name=name, responses=responses)
+        super().__init__(**others)
 
 
 @dataclass(frozen=True, eq=False)
