@@ -31,7 +31,7 @@ _SHORTEST_S = 0.1  # of the excerpts that it is trained on
 _CLIPS_AT_ONCE = 16
 
 
-class Localiser(torch.nn.Module):
+class BinauralLocaliser(torch.nn.Module):
     """Turns the network's belief into directions within the field of view."""
 
     def __init__(self, network: BinauralNet, setup: Setup) -> None:
@@ -68,7 +68,7 @@ class Localiser(torch.nn.Module):
         return angles.wrap(AZIMUTHS_DEG[best] + np.vecdot(near, gaps) / (near.sum(1) + 1e-300))
 
 
-def load(setup: Setup) -> Localiser:
+def load(setup: Setup) -> BinauralLocaliser:
     if setup.channels != 2:
         raise UserError(
             f"binaural-net needs the two ears of a head; found {setup.channels} channels. "
@@ -78,7 +78,7 @@ def load(setup: Setup) -> Localiser:
     setup.note_other_receiver("binaural-net", weights.data.receiver)
     network = BinauralNet(**weights.settings)
     network.load_state_dict(weights.state)
-    return Localiser(network, setup)
+    return BinauralLocaliser(network, setup)
 
 
 def training(task: TrainingTask, *, learning_rate: float = 0.004) -> Training:

@@ -17,6 +17,7 @@ import numpy as np
 import soundfile
 from scipy.signal import fftconvolve
 
+from sslbench.build.planning import make_plan
 from sslbench.core import angles, tables
 from sslbench.live.listen import listen
 from sslbench.live.listener import Listener, Settings, one_thread
@@ -24,7 +25,6 @@ from sslbench.live.locate import locate
 from sslbench.models.windows import HOP_S, Estimate
 from sslbench.recipe.loading import load_recipe
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.planning import make_plan
 from sslbench.sounds.synthetic import generate
 
 RATE = 48_000

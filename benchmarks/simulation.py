@@ -20,7 +20,7 @@ import h5py
 from tabulate import tabulate
 
 from sslbench import load_recipe, make_dataset
-from sslbench.simulation.planning import make_plan
+from sslbench.build.planning import make_plan
 
 SECONDS = 2.0  # for each figure, at least
 BANDS_HZ = [125, 250, 500, 1000, 2000, 4000, 8000]

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import sslbench
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 
 FOLDER = Path(__file__).parent / "format_1"
 pytestmark = pytest.mark.parametrize("name", ["still", "moving"])

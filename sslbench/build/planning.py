@@ -3,13 +3,13 @@
 from typing import Any
 
 from sslbench.core.errors import UserError, suggest
+from sslbench.dataset.leaving_out import LeftOut
 from sslbench.dataset.manifest import Member
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import read_manifest
 from sslbench.recipe.leave_out import LeaveOut
 from sslbench.recipe.loading import AnyRecipe, Overrides, built_in_recipes, load_recipe
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.leaving_out import LeftOut
 from sslbench.sounds.finding import composed
 
 

@@ -1,5 +1,6 @@
 """Writing files so that none is ever seen half written, and where the cache lives."""
 
+import hashlib
 import os
 import sys
 import tempfile
@@ -56,6 +57,12 @@ def write_text(path: Path, text: str) -> None:
     """Write UTF-8 text whole or not at all."""
     with replacing(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")
+
+
+def sha256(path: Path) -> str:
+    """A file's hash, as ``sha256sum`` prints it."""
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def expand_home(path: str | Path) -> Path:

@@ -13,15 +13,16 @@ import pooch
 from tqdm import tqdm
 
 from sslbench.core import files
+from sslbench.core.credit import Credit
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.sheets import read_sheet
-from sslbench.recipe.recordings import Attribution, Download
+from sslbench.recipe.recordings import Download
 
 _OWN_FOLDER = "name a folder that holds them with --set download.folder=DIR or $SSLBENCH_DATA"
 _NAME_PART = r"(?!\.\.?(?:/|$))[^/\\:\0]+"
 
 
-def fetch(download: Download, credits: Sequence[Attribution] = ()) -> Path:
+def fetch(download: Download, credits: Sequence[Credit] = ()) -> Path:
     """A folder in the cache that holds the listed files, checked, and no others.
 
     The files are copied from the user's folder if one is named. Otherwise those that the cache
@@ -84,7 +85,7 @@ def _check_own(own: Path, registry: dict[str, str], sheet: str) -> None:
     )
 
 
-def _ask(missing: dict[str, int], credits: Sequence[Attribution], cache: Path, agree: bool) -> None:
+def _ask(missing: dict[str, int], credits: Sequence[Credit], cache: Path, agree: bool) -> None:
     megabytes = sum(missing.values()) / 1e6
     lines = [f"This recipe needs {len(missing)} files ({megabytes:.1f} MB), to be kept in {cache}."]
     lines += [f"  - {credit.what}: {credit.who} ({credit.licence})" for credit in credits]

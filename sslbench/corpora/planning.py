@@ -9,9 +9,9 @@ from sslbench.core.errors import UserError
 from sslbench.corpora.grouping import split_takes
 from sslbench.corpora.plan import Excerpt, Recorded
 from sslbench.corpora.survey import Take, survey
+from sslbench.dataset.leaving_out import LeftOut
 from sslbench.dataset.manifest import SPLITS, Description
 from sslbench.recipe.recordings import ImportRecipe
-from sslbench.simulation.leaving_out import LeftOut
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +67,7 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
         raise UserError('field_of_view: found "front", but some labels are behind. Remove the key.')
     all_round = "lateral" if receiver.is_open else "full"
     needed = "front" if frontal else all_round
-    credits = list(recipe.credits)
-    if receiver.info.name == "kemar":  # its responses are stored for steering
-        credits += receiver.credits
+    credits = [*recipe.credits, *receiver.credits]  # its responses are stored for steering
     return Description.model_validate(
         {
             "name": recipe.name,

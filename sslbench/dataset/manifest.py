@@ -6,7 +6,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
 from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.core.angles import FieldOfView
-from sslbench.core.credit import Credit as Credit
+from sslbench.core.credit import Credit
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")

@@ -19,11 +19,10 @@ from pathlib import Path
 
 from sslbench.core import outputs
 from sslbench.core.errors import UserError, refuse
-from sslbench.core.files import expand_home
+from sslbench.core.files import expand_home, sha256
 from sslbench.core.positions import Columns, Positions
 from sslbench.leaderboard import changing
 from sslbench.leaderboard.records import BoardSettings, Marks, TrackRecord, read_record, slug
-from sslbench.models.provenance import sha256
 from sslbench.scoring.labels import load_labels
 from sslbench.scoring.predictions import predictions_csv, read_predictions
 from sslbench.scoring.result import LABELS, PREDICTIONS, RESULT, DatasetInfo

@@ -11,7 +11,7 @@ import numpy as np
 from sslbench.build.cache import dataset_for
 from sslbench.core import outputs, seeds
 from sslbench.core.errors import UserError, refuse
-from sslbench.core.files import write_text
+from sslbench.core.files import sha256, write_text
 from sslbench.core.positions import Columns
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.plan import Plan
@@ -20,7 +20,6 @@ from sslbench.leaderboard import board as boards
 from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.changing import changing
 from sslbench.leaderboard.records import Signature, TrackRecord, slug, write_record
-from sslbench.models.provenance import sha256
 from sslbench.recipe.loading import built_in_recipes
 from sslbench.scoring.labels import by_clip_id, labels_npz, scored_labels
 from sslbench.scoring.result import LABELS, DatasetInfo

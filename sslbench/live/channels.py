@@ -134,7 +134,7 @@ def _fault(levels: Levels) -> str:
 
 
 @dataclass(frozen=True)
-class Recording:
+class ChosenChannels:
     """Two channels of a sound file."""
 
     path: Path
@@ -149,11 +149,11 @@ class Recording:
             yield self.wiring.pick(block)
 
 
-def open_recording(path: str | Path, wiring: Wiring) -> Recording:
+def open_recording(path: str | Path, wiring: Wiring) -> ChosenChannels:
     """Read a file through once, so that a faulty one is refused before any answer is given."""
     info, name = audio.probe(path), str(path)
     wiring.check(name, info.channels)
-    recording = Recording(Path(path), info, wiring)
+    recording = ChosenChannels(Path(path), info, wiring)
     check_rate(name, info.sample_rate)
     check = PairCheck(name, info.sample_rate, wiring)
     for block in recording.blocks():

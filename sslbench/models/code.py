@@ -6,17 +6,16 @@ This keeps honest models from getting in each other's way. It is no sandbox.
 import os
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from importlib import machinery, util
 from pathlib import Path
 from types import CodeType, ModuleType
-from typing import Any
 
 from sslbench.core import seeds
 from sslbench.core.errors import UserError
 from sslbench.models.baselines import lasting_source, runnable_source
-from sslbench.models.provenance import FilesRead, is_installed, sha256
+from sslbench.models.provenance import FilesRead, is_installed
 
 MODEL_FILE = "model.py"  # in a model's folder
 
@@ -55,10 +54,6 @@ class ModelCode:
             raise
         except (Exception, SystemExit) as error:
             raise UserError(f"{self.file.name} failed {when}:\n{self._story(error)}") from error
-
-    def hashes(self, asked_for: Iterable[Path], options: Iterable[Any]) -> dict[str, str]:
-        """The SHA-256 of each file that it has read."""
-        return {name: sha256(path) for name, path in self.read.by_name(asked_for, options).items()}
 
     @contextmanager
     def _own_imports(self) -> Iterator[None]:

@@ -13,12 +13,11 @@ import numpy as np
 
 from sslbench.core import limits
 from sslbench.core.errors import UserError, suggest
-from sslbench.core.files import expand_home
+from sslbench.core.files import expand_home, sha256
 from sslbench.models import networks
 from sslbench.models.answers import Answers, check_answers
 from sslbench.models.baselines import baseline_files
 from sslbench.models.code import MODEL_FILE, ModelCode, prints_to_stderr
-from sslbench.models.provenance import sha256
 from sslbench.models.repeatability import Trial
 from sslbench.models.setup import Options, Setup
 from sslbench.sounds.audio import resample

@@ -1,7 +1,6 @@
 """Which files a model has read, so that a result can record their hashes."""
 
 import ast
-import hashlib
 import os
 import site
 import sys
@@ -74,12 +73,6 @@ class FilesRead:
                 # The name is put together as the model runs, so any such file may be the one.
                 found |= {path for folder in folders for path in folder.glob(f"*{suffix}")}
         return found
-
-
-def sha256(path: Path) -> str:
-    """A file's hash, as ``sha256sum`` prints it."""
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def is_installed(path: Path) -> bool:

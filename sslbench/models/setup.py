@@ -16,14 +16,10 @@ from sslbench.core.errors import UserError, suggest
 from sslbench.dataset.manifest import Description
 
 
-class Receiver(ReceiverInfo, arbitrary_types_allowed=True):
+class SetupReceiver(ReceiverInfo, arbitrary_types_allowed=True):
     """What heard the audio, with its free-field responses (360, channel, tap), −179° to 180°."""
 
     responses: np.ndarray = Field(repr=False)
-
-    def __init__(self, kind: str, name: str, responses: np.ndarray, **others: Any) -> None:
-        others.update(kind=kind, name=name, responses=responses)
-        super().__init__(**others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +28,7 @@ class Setup:
 
     sample_rate: int
     channels: int
-    receiver: Receiver
+    receiver: SetupReceiver
     samples: int | None = None  # in each clip; None when the length is open, as in live use
     field_of_view: FieldOfView = "full"
     fold_axis_deg: float = 90.0
@@ -49,7 +45,7 @@ class Setup:
     @classmethod
     def of(cls, data: Description, responses: np.ndarray, **others: Any) -> Self:
         """The setup for a dataset's clips. `others` are further fields."""
-        receiver = Receiver(responses=responses, **data.receiver.model_dump())
+        receiver = SetupReceiver(responses=responses, **data.receiver.model_dump())
         shared = {"sample_rate", "channels", "samples", "field_of_view", "fold_axis_deg"}
         told = data.model_dump(include=shared | {"azimuths_deg", "frame_s"})
         return cls(receiver=receiver, **told | others)
@@ -58,7 +54,7 @@ class Setup:
     def for_stream(cls, heard_by: description.Receiver, sample_rate: int, **others: Any) -> Self:
         """The setup for audio of open length. `others` are further fields."""
         responses = heard_by.horizontal_responses(sample_rate)
-        receiver = Receiver(responses=responses, **heard_by.info.model_dump())
+        receiver = SetupReceiver(responses=responses, **heard_by.info.model_dump())
         return cls(sample_rate, heard_by.channels, receiver, **others)
 
     @property

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from sslbench.recipe import noise, receiver, recordings, room, sounds, source, variety
 from sslbench.recipe.schema import Recipe
-from sslbench.recipe.source import SourceTable
 
 
 def problems(recipe: Recipe, faulty: set[str]) -> Iterator[str]:
@@ -19,7 +18,3 @@ def problems(recipe: Recipe, faulty: set[str]) -> Iterator[str]:
             keys = inspect.signature(check).parameters
             if faulty.isdisjoint(keys):
                 yield from check(*(getattr(recipe, key) for key in keys))
-
-
-def is_frontal(source: SourceTable) -> bool:
-    return source.is_frontal

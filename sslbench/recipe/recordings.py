@@ -64,9 +64,6 @@ class Recordings(LabelledFiles):
         return self
 
 
-Attribution = Credit
-
-
 class ImportRecipe(Table):
     """A dataset cut from recordings. Without `sample_rate` it has the lowest of its files'."""
 

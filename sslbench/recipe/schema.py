@@ -13,7 +13,7 @@ from sslbench.recipe.noise import NoiseTable
 from sslbench.recipe.receiver import ReceiverTable
 from sslbench.recipe.recordings import Download, MeasuredRoom
 from sslbench.recipe.room import RoomTable
-from sslbench.recipe.sounds import SoundsTable as SoundsTable
+from sslbench.recipe.sounds import SoundsTable
 from sslbench.recipe.source import InterferersTable, SourceTable
 from sslbench.recipe.splits import Splits
 from sslbench.recipe.variety import VarietyTable

@@ -23,7 +23,7 @@ class Splits(Table):
         return {name: clips for name, clips in self if clips}
 
     @property
-    def dealt(self) -> list[str]:
+    def named(self) -> list[str]:
         """The splits that get a share of sounds, rooms and heads.
 
         One of 0 clips keeps its share, or ``splits.test=0`` would put test speakers into training.

@@ -12,7 +12,7 @@ from sslbench.core.positions import Columns
 from sslbench.dataset.manifest import Description, Manifest
 from sslbench.dataset.overlap import find_overlap
 from sslbench.reports.words import counted, examples, listed
-from sslbench.sounds.audio import SUFFIXES
+from sslbench.sounds.faults import SUFFIXES
 
 Labels = Mapping[str, Columns]  # by split
 

@@ -12,10 +12,9 @@ from sslbench import __version__
 from sslbench.build.cache import dataset_for
 from sslbench.build.replanning import frame_elevations_deg
 from sslbench.core.errors import UserError
-from sslbench.core.files import expand_home
+from sslbench.core.files import expand_home, sha256
 from sslbench.dataset.reader import open_dataset
 from sslbench.models.loading import Model, ModelSource, load_model, model_name
-from sslbench.models.provenance import sha256
 from sslbench.models.setup import parse_options
 from sslbench.scoring import result as results
 from sslbench.scoring.dcase import CLASS_NOTE, FRAME_S, dcase_files

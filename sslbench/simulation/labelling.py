@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sslbench.acoustics.decay import t30
-from sslbench.acoustics.rooms.shoebox import Room
+from sslbench.acoustics.rooms.room import Room
 from sslbench.core import angles
 from sslbench.core.positions import Positions
 from sslbench.recipe.schema import Recipe

@@ -8,10 +8,10 @@ import xxhash
 from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
 from sslbench.corpora.measured_rooms import RoomResponses, read_room
+from sslbench.dataset.leaving_out import LeftOut
 from sslbench.dataset.manifest import Member
 from sslbench.recipe.fields import Range, as_list
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.leaving_out import LeftOut
 from sslbench.simulation.room_sets import split_rooms
 
 _SAME_DEG = 0.05

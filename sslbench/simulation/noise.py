@@ -10,7 +10,7 @@ import numpy as np
 
 from sslbench.acoustics import diffuse
 from sslbench.acoustics.receivers.tables import ReceiverTables
-from sslbench.acoustics.rooms.shoebox import Room
+from sslbench.acoustics.rooms.room import Room
 from sslbench.recipe.noise import NoiseTable
 from sslbench.simulation.sampling import Sampler, each
 from sslbench.simulation.spaces import Space

@@ -12,7 +12,7 @@ import numpy as np
 import xxhash
 
 from sslbench.acoustics.receivers import direct
-from sslbench.acoustics.rooms.images import Pose
+from sslbench.acoustics.rooms.room import Pose
 from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.plan import Clip
 from sslbench.recipe.fields import Range

@@ -1,4 +1,4 @@
-"""From a recipe to its plan."""
+"""From a simulation's recipe to its plan."""
 
 from collections.abc import Callable
 from itertools import combinations
@@ -9,14 +9,12 @@ import numpy as np
 
 from sslbench.core import angles
 from sslbench.core.errors import UserError
+from sslbench.dataset.leaving_out import LeftOut
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.overlap import find_overlap, first_names
-from sslbench.dataset.plan import Plan
-from sslbench.recipe.checks import is_frontal
 from sslbench.recipe.fields import Range
-from sslbench.recipe.loading import AnyRecipe, in_folder
+from sslbench.recipe.loading import in_folder
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.leaving_out import LeftOut, read_leave_out
 from sslbench.simulation.measured_sets import MeasuredRoomSet, gather_measured
 from sslbench.simulation.plan import Simulation
 from sslbench.simulation.receiver_sets import ReceiverSet, gather_receivers
@@ -24,20 +22,6 @@ from sslbench.simulation.room_sets import RoomSet, gather_rooms
 from sslbench.simulation.sound_splits import gather_sounds
 
 T = TypeVar("T")
-
-
-def make_plan(recipe: AnyRecipe) -> Plan:
-    """Find and check all that a recipe needs, and deal its sounds, heads and rooms into splits."""
-    if not isinstance(recipe, Recipe):
-        from sslbench.build.importing import plan_recordings
-
-        return plan_recordings(recipe)
-    folder = None
-    if recipe.download:
-        from sslbench.corpora.download import fetch
-
-        folder = fetch(recipe.download, recipe.credits)
-    return plan_simulation(recipe, read_leave_out(recipe.leave_out), folder)
 
 
 def plan_simulation(recipe: Recipe, left_out: LeftOut, folder: Path | None = None) -> Simulation:
@@ -93,7 +77,7 @@ def _describe(
         azimuths = np.concatenate([measured.azimuths_deg(split) for split in measured.positions])
     elif not (recipe.moves or isinstance(recipe.source.azimuth_deg, Range)):
         azimuths = np.atleast_1d(angles.wrap(recipe.source.azimuth_deg))
-    frontal = is_frontal(recipe.source) if azimuths is None else angles.is_frontal(azimuths)
+    frontal = recipe.source.is_frontal if azimuths is None else angles.is_frontal(azimuths)
     if recipe.field_of_view == "front" and not frontal:
         raise UserError(
             'field_of_view: found "front", but the measured rooms have sources behind. '

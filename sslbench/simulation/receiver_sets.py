@@ -13,11 +13,11 @@ from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import angles
 from sslbench.core.credit import Credit
 from sslbench.core.errors import UserError, refuse
+from sslbench.dataset.leaving_out import LeftOut, without
 from sslbench.dataset.manifest import Member
 from sslbench.dataset.splitting import partition
 from sslbench.recipe.fields import Range, as_list
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.leaving_out import LeftOut, without
 from sslbench.simulation.sampling import spread
 
 _SCALE_STEP = 0.01  # each size needs a table of its own, so a range of sizes comes in steps
@@ -97,7 +97,7 @@ class ReceiverSet:
 
 def gather_receivers(recipe: Recipe, left_out: LeftOut) -> ReceiverSet:
     """Read and check the heads, and share them out between the splits."""
-    splits = recipe.splits.dealt
+    splits = recipe.splits.named
     by_identity = _distinct_heads(recipe)
     if recipe.hold_out is None:
         held_out = len(by_identity) > 1 and len(splits) > 1

@@ -9,12 +9,12 @@ import numpy as np
 from sslbench.acoustics.rooms.room import Room
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
+from sslbench.dataset.leaving_out import LeftOut, without
 from sslbench.dataset.manifest import Member
 from sslbench.dataset.splitting import partition
 from sslbench.recipe.fields import Range
 from sslbench.recipe.room import RoomTable
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.leaving_out import LeftOut, without
 from sslbench.simulation.sampling import Sampler, all_values, count_values, shuffled_cycle
 from sslbench.simulation.walls import Walls, past_limits
 
@@ -118,7 +118,7 @@ def gather_rooms(recipe: Recipe, table: RoomTable, left_out: LeftOut) -> RoomSet
     ranges = [quantity for quantity in quantities if isinstance(quantity, Range)]
     sizes = math.prod(map(count_values, table.sides.values()))
     held_out = recipe.hold_out is None or "rooms" in recipe.hold_out
-    to_split = held_out and len(recipe.splits.dealt) > 1
+    to_split = held_out and len(recipe.splits.named) > 1
     shapes, restricted = None, False
     if math.inf not in map(count_values, ranges):
         if sizes <= _MOST_SIZES:
@@ -158,7 +158,7 @@ def split_rooms(
         return without(dict.fromkeys(recipe.splits.sizes, every), gone, "rooms")
     names = {min(own): own for own in twins.values()}
     advice = 'Add rooms, or share them with hold_out = ["sounds"].'
-    by_split = partition(list(names), recipe.splits.dealt, recipe.seed, what="rooms", advice=advice)
+    by_split = partition(list(names), recipe.splits.named, recipe.seed, what="rooms", advice=advice)
     return {
         split: sorted(name for room in own for name in names[room])
         for split, own in without(by_split, gone, "rooms").items()

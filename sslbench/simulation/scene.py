@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from sslbench.acoustics.receivers.tables import ReceiverTables
-from sslbench.acoustics.rooms.images import Pose
+from sslbench.acoustics.rooms.room import Pose
 from sslbench.simulation.augmentation import Augmentation
 from sslbench.simulation.noise import Noise
 from sslbench.simulation.sources import Emitter

@@ -5,11 +5,11 @@ import re
 
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.grouping import first_connected
+from sslbench.dataset.leaving_out import LeftOut, without
 from sslbench.dataset.overlap import first_names
 from sslbench.dataset.splitting import partition
 from sslbench.recipe.schema import Recipe
 from sslbench.recipe.sounds import SoundsTable
-from sslbench.simulation.leaving_out import LeftOut, without
 from sslbench.simulation.sound_sets import SoundSet, group_member, sound_tables
 from sslbench.sounds.corpus import Corpus, find_sounds
 
@@ -27,7 +27,7 @@ _ADVICE = (
 
 def gather_sounds(recipe: Recipe, left_out: LeftOut) -> list[SoundSet]:
     """A set for each of `sound_tables`. A speaker is in one split, whichever tables hold them."""
-    tables, splits = sound_tables(recipe), recipe.splits.dealt
+    tables, splits = sound_tables(recipe), recipe.splits.named
     corpora, problems = {}, []
     for place, table in enumerate(tables):
         if not table.files:

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sslbench.acoustics.rooms.shoebox import Room
+from sslbench.acoustics.rooms.room import Room
 from sslbench.simulation.measured_sets import MeasuredRoomSet
 from sslbench.simulation.room_sets import RoomSet
 from sslbench.simulation.sampling import Sampler

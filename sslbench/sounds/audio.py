@@ -13,7 +13,6 @@ import soxr
 
 from sslbench.core.errors import UserError
 from sslbench.sounds import faults
-from sslbench.sounds.faults import SUFFIXES as SUFFIXES
 
 BLOCK = 65_536
 

@@ -74,7 +74,7 @@ class Trainable:
 
     def files(self) -> dict[str, bytes]:
         """The code that a trained folder needs: the file, and the neighbours that it imported."""
-        beside = [name for name in self.code.hashes([], []) if not name.startswith(".../")]
+        beside = [name for name in self.code.read.by_name() if not name.startswith(".../")]
         names = [name for name in beside if name.endswith(".py") and name != self.code.file.name]
         if MODEL_FILE in names:
             raise UserError(

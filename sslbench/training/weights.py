@@ -119,11 +119,7 @@ def check_fit(
     if problems:
         heading = f"The weights of {baseline}, trained on {data.name}, do not fit"
         refuse(heading, [*problems, _how_to_train(baseline)])
-    if setup.receiver.kind != data.receiver.kind:
-        setup.notes.append(
-            f"{baseline} was trained on another kind of receiver ({data.receiver.name}) than the "
-            f"one that heard this audio ({setup.receiver.name}), so expect large errors."
-        )
+    setup.note_other_receiver(baseline, data.receiver)
 
 
 def _lacking_angles(

@@ -6,9 +6,10 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from sslbench.core.credit import Credit
 from sslbench.core.errors import UserError
 from sslbench.corpora.download import fetch
-from sslbench.recipe.recordings import Attribution, Download
+from sslbench.recipe.recordings import Download
 
 FILES = {"a.wav": b"first", "deep/b.wav": b"second"}
 
@@ -50,7 +51,7 @@ def held(folder):
 
 def test_nothing_is_fetched_before_the_user_agrees(served, monkeypatch, capsys):
     sheet, _, requests = served
-    credit = Attribution(what="Claps", who="The makers", licence="CC0")
+    credit = Credit(what="Claps", who="The makers", licence="CC0")
     for stdin, message in (io.StringIO("y\n"), "download.agree=true"), (Terminal("n\n"), "Nothing"):
         monkeypatch.setattr("sys.stdin", stdin)
         with pytest.raises(UserError, match=message):

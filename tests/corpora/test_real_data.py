@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import fftconvolve
 
 import sslbench
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core.errors import UserError
 from sslbench.corpora.measured_rooms import read_room
 from sslbench.recipe.recordings import MeasuredRoom

@@ -4,8 +4,7 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from sslbench.build.making import plan_of
-from sslbench.build.planning import make_plan
+from sslbench.build.planning import make_plan, plan_of
 from sslbench.core.errors import UserError
 from sslbench.dataset.overlap import find_overlap
 from sslbench.recipe.recordings import ImportRecipe

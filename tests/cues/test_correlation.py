@@ -34,7 +34,9 @@ def test_itd_ignores_what_lies_outside_its_band():
 
 
 def test_kemar_has_its_known_delays():
-    responses = make_receiver("kemar").horizontal_responses(48_000)[179 + np.array([5, 30, 60, -60])]
+    responses = make_receiver("kemar").horizontal_responses(48_000)[
+        179 + np.array([5, 30, 60, -60])
+    ]
     np.testing.assert_allclose(1e6 * itd_s(responses, 48_000), [47, 276, 607, -607], atol=12)
 
 

@@ -8,10 +8,10 @@ import pytest
 
 import sslbench
 from sslbench.build.planning import plan_of
+from sslbench.core.files import sha256
 from sslbench.leaderboard.board import open_board
 from sslbench.leaderboard.freezing import drift
 from sslbench.metrics.intervals import resampling
-from sslbench.models.provenance import sha256
 from sslbench.scoring.labels import labels_npz
 from sslbench.scoring.tracks import official_tracks
 

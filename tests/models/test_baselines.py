@@ -11,7 +11,7 @@ from sslbench.core.errors import UserError
 from sslbench.metrics.direction import error_deg
 from sslbench.metrics.tracking import ospa_deg
 from sslbench.models.loading import baseline_names, load_model
-from sslbench.models.setup import Receiver, Setup
+from sslbench.models.setup import Setup, SetupReceiver
 
 STEERED = ["xcorr-peak", "gcc-phat", "srp-phat"]
 SQUARE = [(0.05, 0.05, 0), (-0.05, 0.05, 0), (-0.05, -0.05, 0), (0.05, -0.05, 0.02)]
@@ -21,7 +21,7 @@ RATE = 16_000
 
 def head_setup(name="kemar", rate=RATE, **others):
     responses = make_receiver(name).horizontal_responses(rate)
-    return Setup(rate, 2, Receiver("head", "head", responses), **others)
+    return Setup(rate, 2, SetupReceiver(kind="head", name="head", responses=responses), **others)
 
 
 def array_setup(mics_m, **others):
@@ -29,7 +29,12 @@ def array_setup(mics_m, **others):
     lead = angles.direction(np.arange(-179, 181)) @ np.transpose(mics_m) / 343 * RATE
     taps = np.arange(-128, 128) + lead[..., None]
     responses = np.sinc(taps) * np.exp(-((taps / 16) ** 2))
-    return Setup(RATE, len(mics_m), Receiver("array", "open", responses, mics_m=mics_m), **others)
+    return Setup(
+        RATE,
+        len(mics_m),
+        SetupReceiver(kind="array", name="open", responses=responses, mics_m=mics_m),
+        **others,
+    )
 
 
 def noise_from(setup, azimuths, seed=1):
@@ -167,7 +172,9 @@ def test_an_assumed_head_is_noted(name):
     setup = head_setup()
     assert load_model(name, setup).notes == []
     responses = setup.receiver.responses
-    guessed = replace(setup, receiver=Receiver("head", "kemar", responses, assumed=True))
+    guessed = replace(
+        setup, receiver=SetupReceiver(kind="head", name="kemar", responses=responses, assumed=True)
+    )
     assert "steered by kemar" in load_model(name, guessed).notes[0]
 
 

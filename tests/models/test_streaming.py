@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 
 from sslbench.core.errors import UserError
 from sslbench.models.loading import load_model
-from sslbench.models.setup import Receiver, Setup
+from sslbench.models.setup import Setup, SetupReceiver
 from sslbench.models.windows import SlidingWindow
 
 RATE = 11_025  # a hop of 0.1 s is not a whole number of samples
-SETUP = Setup(RATE, 2, Receiver("head", "toy", np.zeros((360, 2, 4))))
+SETUP = Setup(RATE, 2, SetupReceiver(kind="head", name="toy", responses=np.zeros((360, 2, 4))))
 CLOCK = np.tile(
     np.arange(1, RATE + 300, dtype=np.float32) / RATE, (2, 1)
 )  # each sample is its time

@@ -10,8 +10,8 @@ import pytest
 import soundfile
 
 import sslbench
+from sslbench.core.files import sha256
 from sslbench.models.baselines import baseline_files, lasting_hash, lasting_source, runnable_source
-from sslbench.models.provenance import sha256
 
 ROOT = Path(__file__).parents[2]
 SAVED = Path(__file__).parent / "format_1"

@@ -6,10 +6,10 @@ import pytest
 
 from sslbench import UserError, load_recipe
 from sslbench.acoustics.receivers.heads import KEMAR
+from sslbench.build.planning import make_plan
 from sslbench.recipe.fields import Range
 from sslbench.recipe.loading import built_in_recipes
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.planning import make_plan
 
 SMALL = """
 [splits]

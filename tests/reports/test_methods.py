@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import sslbench
-from sslbench.dataset.manifest import Credit
+from sslbench.core.credit import Credit
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.recipe.schema import Recipe
 from sslbench.reports import settings, words

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import sslbench
-from sslbench.build.making import plan_of
+from sslbench.build.planning import plan_of
 from sslbench.core import seeds
 from sslbench.core.errors import UserError
 from sslbench.recipe.loading import load_recipe

@@ -8,10 +8,10 @@ from safetensors.numpy import save_file
 
 from sslbench.core.errors import UserError
 from sslbench.models.loading import load_model
-from sslbench.models.setup import Receiver, Setup, parse_options
+from sslbench.models.setup import Setup, SetupReceiver, parse_options
 
 IMPULSES = np.broadcast_to(np.eye(1, 64, 32), (360, 2, 64))
-SETUP = Setup(48_000, 2, Receiver("head", "toy", IMPULSES), samples=4800)
+SETUP = Setup(48_000, 2, SetupReceiver(kind="head", name="toy", responses=IMPULSES), samples=4800)
 AUDIO = np.ones((3, 2, 4800), np.float32)
 
 

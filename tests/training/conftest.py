@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sslbench import make_dataset
-from sslbench.models.setup import Receiver, Setup
+from sslbench.models.setup import Setup, SetupReceiver
 
 RECIPE = """
 name = "tiny"
@@ -42,6 +42,8 @@ def setup():
     def make(kind="head", **changes):
         fields = {"sample_rate": 16_000, "channels": 2, "samples": 800, "field_of_view": "front"}
         fields |= {"azimuths_deg": [-60, 0, 60]} | changes
-        return Setup(receiver=Receiver(kind, "any", np.ones((360, 2, 1))), **fields)
+        return Setup(
+            receiver=SetupReceiver(kind=kind, name="any", responses=np.ones((360, 2, 1))), **fields
+        )
 
     return make

@@ -24,6 +24,7 @@ class PlacedReceiver(NamedTuple):
     vectors: np.ndarray
     first: np.ndarray
     neighbours: np.ndarray
+    is_open: bool
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
@@ -41,8 +42,8 @@ def add_paths(
     `wall_gains` (path, band). For open microphones the last axis of `out` holds the terms of each
     sample, for `filter_terms`. Returns the last path's direction in the grid: the next `guess`.
     """
-    rotation, points, per_metre, table, vectors, first, neighbours = receiver
-    bands, channels, is_open = out.shape[0], out.shape[1], len(vectors) == 1
+    rotation, points, per_metre, table, vectors, first, neighbours, is_open = receiver
+    bands, channels = out.shape[0], out.shape[1]
     ears, taps = table.shape[1], table.shape[3]
     rows = out.reshape(bands * channels, out.shape[2])
     filters = table.reshape(len(table) * ears, table.shape[2], taps)

@@ -31,8 +31,9 @@ def _by_band(
     """The reflections in each band: (band, channel, tap)."""
     rotation, grid = pose.rotation, receiver.grid
     points_m, per_metre = receiver.points_m @ rotation, receiver.sample_rate / SPEED_OF_SOUND
+    directions = grid.vectors, grid.first, grid.neighbours
     placed = kernel.PlacedReceiver(
-        rotation, points_m, per_metre, receiver.table, grid.vectors, grid.first, grid.neighbours
+        rotation, points_m, per_metre, receiver.table, *directions, receiver.is_open
     )
     taps = int((reach_m + np.abs(points_m).sum(axis=1).max()) * per_metre) + receiver.taps + 2
     # Open microphones have one filter for all directions. So their paths are only sorted into

@@ -2,13 +2,9 @@
 
 from collections.abc import Collection, Iterable, Mapping
 
-from sslbench.core.errors import UserError, suggest
+from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Member
 from sslbench.dataset.overlap import first_names
-from sslbench.dataset.reader import read_manifest
-from sslbench.recipe.leave_out import LeaveOut
-from sslbench.recipe.loading import built_in_recipes, load_recipe
-from sslbench.sounds.finding import composed
 
 
 class LeftOut:
@@ -36,34 +32,6 @@ class LeftOut:
                 f"leave_out.groups: no group, room or head is called "
                 f"{first_names(sorted(self._unknown))}. Correct or remove the name."
             )
-
-
-def read_leave_out(table: LeaveOut | None) -> LeftOut:
-    """Find what the table's tracks and datasets hold out in their test splits."""
-    from sslbench.simulation.planning import make_plan
-
-    if table is None:
-        return LeftOut()
-    tested: list[Member] = []
-    for track in table.tracks:
-        if track not in (known := built_in_recipes()):
-            raise UserError(
-                f"leave_out.tracks: {track!r} is not one of {', '.join(known)}. A dataset's folder "
-                f"goes in leave_out.datasets.{suggest(track, known)}"
-            )
-        plan = make_plan(load_recipe(known[track]))
-        if "test" in plan.sizes:
-            tested += [m for m in plan.members("test") if m.what in plan.description.held_out]
-    for folder in table.datasets:
-        manifest = read_manifest(folder)
-        test = manifest.splits.get("test")
-        if test is None or test.members is None:
-            raise UserError(
-                f"leave_out.datasets: {folder} has no test split, or was stored by 0.1.0, which "
-                "recorded no groups. Make it again, or name its groups in leave_out.groups."
-            )
-        tested += [member for member in test.members if member.what in manifest.held_out]
-    return LeftOut(map(composed, table.groups), tested)
 
 
 def without(
