@@ -13,18 +13,30 @@ from sslbench.acoustics.rooms.room import DECAY_60_DB, Room, diffuse_power
 
 
 def with_tail(
-    early: np.ndarray, room: Room, receiver: ReceiverTables, reach_m: float, key: int
+    early: np.ndarray,
+    room: Room,
+    receiver: ReceiverTables,
+    reach_m: float,
+    key: int,
+    radiated: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Continue a (channel, tap) response, whose paths end at `reach_m`, with noise from `key`."""
+    """Continue a (channel, tap) response, whose paths end at `reach_m`, with noise from `key`.
+
+    `radiated` is the source's power in each of the room's bands, (band,), against that of a source
+    that radiates evenly at 1.
+    """
     rate = receiver.sample_rate
     start_s = reach_m / SPEED_OF_SOUND
     start = LEAD + receiver.latency + round(start_s * rate)
     rings_s = room.longest_rt60_s if room.rt60_s is None else max(room.longest_rt60_s, room.rt60_s)
     length = max(round(rings_s * rate), early.shape[1] - start)
-    decay = room.decay @ band_weights(room.bands_hz, diffuse.frame_size(rate), rate)
+    to_bins = band_weights(room.bands_hz, diffuse.frame_size(rate), rate)
+    decay = room.decay @ to_bins
     slowest = decay.min()
     power = diffuse_power(room.volume, room.dimensions, start_s)
     gain = math.sqrt(power / rate) * np.exp(-0.5 * start_s * decay)
+    if radiated is not None:
+        gain *= np.sqrt(radiated) @ to_bins
     tail = diffuse.noise(receiver, key, length, gain, decay - slowest, room.dimensions)
     if room.dimensions == 2:
         tail /= np.sqrt(1 + np.arange(length, dtype=np.float32) / (start_s * rate))
