@@ -13,6 +13,8 @@ from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.acoustics.receivers.tables import ReceiverTables, prepare_head
 from sslbench.core import angles
 
+_EARS = ((0.0, 1.0, 0.0), (0.0, -1.0, 0.0))
+
 
 @dataclass(frozen=True)
 class Sphere(Receiver):
@@ -24,12 +26,18 @@ class Sphere(Receiver):
     mirror_axis_deg = 90.0
 
     def tables(self, sample_rate: int, scale: float = 1.0) -> ReceiverTables:
-        return prepare_head(_responses(self.radius_m, sample_rate), sample_rate, scale)
+        return prepare_head(on_sphere(self.radius_m, _EARS, sample_rate), sample_rate, scale)
 
 
 @lru_cache(maxsize=8)
-def _responses(radius_m: float, sample_rate: int) -> Head:
-    """To plane waves, by Rayleigh's series."""
+def on_sphere(
+    radius_m: float, microphones: tuple[tuple[float, float, float], ...], sample_rate: int
+) -> Head:
+    """What microphones on a rigid sphere hear of plane waves, by Rayleigh's series.
+
+    `microphones` are unit vectors from the centre, one a channel. `tables.prepare_head` turns the
+    result into the renderer's form.
+    """
     from scipy.special import spherical_jn, spherical_yn
 
     rings = [np.array([[0.0, 0.0, 1.0], [0.0, 0.0, -1.0]])]
@@ -39,7 +47,7 @@ def _responses(radius_m: float, sample_rate: int) -> Head:
             count *= 2
         rings.append(angles.direction(np.arange(count) * 360 / count, elevation))
     vectors = np.concatenate(rings)
-    cosine = vectors[:, 1:2] * (1, -1)
+    cosine = np.clip(vectors @ np.transpose(microphones), -1, 1)
 
     # At twice the rate the spectrum can fade out above the band that will be heard.
     rate, crossing_s = 2 * sample_rate, radius_m / SPEED_OF_SOUND
