@@ -1,9 +1,9 @@
 """A simulated dataset's recipe. Each of its tables has a module of its own."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from sslbench.core.angles import FieldOfView
 from sslbench.core.credit import Credit
@@ -18,6 +18,20 @@ from sslbench.recipe.source import InterferersTable, SourceTable
 from sslbench.recipe.splits import Splits
 from sslbench.recipe.variety import VarietyTable
 
+_Scored = Literal["azimuth", "elevation", "distance"]
+_Kept = Literal["direct", "clean", "sources", "response"]
+
+
+def _with_azimuth(scored: list[str]) -> list[str]:
+    if "azimuth" not in scored:
+        raise ValueError('"azimuth" is always scored; add it to the list')
+    return scored
+
+
+def _in_order_of(choices: object) -> AfterValidator:
+    """Neither a list's order nor its repeats then bear on a fingerprint."""
+    return AfterValidator(lambda chosen: [name for name in get_args(choices) if name in chosen])
+
 
 class Recipe(Table):
     """A dataset of sounds played in free field, in simulated rooms or in measured ones."""
@@ -28,6 +42,10 @@ class Recipe(Table):
     clip_s: ClipLength = 1.0
     frame_s: Annotated[Number, Field(ge=0.01, le=10)] = 0.1
     field_of_view: FieldOfView | None = None
+    scored: Annotated[
+        list[_Scored], OneOrMore, _in_order_of(_Scored), AfterValidator(_with_azimuth)
+    ] = ["azimuth"]  # noqa: RUF012
+    keep: Annotated[list[_Kept], OneOrMore, _in_order_of(_Kept)] = []  # noqa: RUF012
     hold_out: Annotated[list[Literal["sounds", "rooms", "heads"]], OneOrMore] | None = None
     leave_out: LeaveOut | None = None
     splits: Splits

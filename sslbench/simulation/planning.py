@@ -103,6 +103,8 @@ def _describe(
             "fold_axis_deg": 90.0 if axis_deg is None else axis_deg,
             "azimuths_deg": None if azimuths is None else np.unique(azimuths).tolist(),
             "frame_s": recipe.frame_s if recipe.frames else None,
+            "scored": recipe.scored,
+            "keep": recipe.keep,
             "receiver": receivers.info(),
             "held_out": [what for what, held in held_out.items() if held],
             "credits": [*recipe.credits, *receivers.credits()],
