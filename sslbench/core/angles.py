@@ -1,4 +1,7 @@
-"""Azimuths: degrees, 0 ahead, positive to the left, in (−180, 180]. x is front, y left, z up."""
+"""Angles in degrees. x is front, y left, z up.
+
+Azimuth is 0 ahead and positive to the left, in (−180, 180]. Elevation is above the horizon.
+"""
 
 from typing import Literal
 
@@ -44,3 +47,16 @@ def azimuth_of(vector: ArrayLike) -> np.ndarray:
     """The azimuth of vectors shaped (..., 2) or (..., 3)."""
     xyz = np.asarray(vector, dtype=np.float64)
     return wrap(np.degrees(np.arctan2(xyz[..., 1], xyz[..., 0])))
+
+
+def elevation_of(vector: ArrayLike) -> np.ndarray:
+    """The angle above the horizon, from −90 to 90, of vectors shaped (..., 3)."""
+    x, y, z = np.moveaxis(np.asarray(vector, dtype=np.float64), -1, 0)
+    return np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+
+def great_circle_deg(one: ArrayLike, other: ArrayLike) -> np.ndarray:
+    """The angle, from 0 to 180, between vectors of any length, shaped (..., 3)."""
+    one, other = np.asarray(one, dtype=np.float64), np.asarray(other, dtype=np.float64)
+    across = np.linalg.norm(np.cross(one, other), axis=-1)
+    return np.degrees(np.arctan2(across, np.sum(one * other, axis=-1)))

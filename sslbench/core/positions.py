@@ -10,6 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from sslbench.core import angles
+
 Columns = Mapping[str, np.ndarray]
 
 _FIELDS = ("azimuth_deg", "elevation_deg", "distance_m", "active")
@@ -61,6 +63,16 @@ class Positions:
         if self.active is None:
             return self.azimuth_deg
         return np.where(self.active, self.azimuth_deg, np.nan)
+
+    @property
+    def vectors(self) -> np.ndarray:
+        """Unit vectors (clip, frame, source, 3), with NaN where a source is absent or silent.
+
+        They are horizontal if the elevations are unknown.
+        """
+        azimuth_deg = self.active_azimuth_deg
+        elevation_deg = 0.0 if self.elevation_deg is None else self.elevation_deg
+        return angles.direction(azimuth_deg, np.where(np.isnan(azimuth_deg), np.nan, elevation_deg))
 
 
 def clip_azimuths_deg(columns: Mapping[str, Any]) -> np.ndarray:

@@ -8,7 +8,13 @@ import numpy as np
 
 from sslbench.core.errors import UserError, suggest
 
-EXTRA_COLUMNS = ("distance_m", "confidence", "time_s")
+EXTRA_COLUMNS = ("elevation_deg", "distance_m", "confidence", "time_s")
+# For each coordinate of a clip's first source, the key of that coordinate of all its sources.
+SOURCES = {
+    "azimuth_deg": "sources_deg",
+    "elevation_deg": "sources_elevation_deg",
+    "distance_m": "sources_distance_m",
+}
 MAX_AZIMUTH_DEG = 1e9  # far larger numbers no longer say where on the circle they lie
 MAX_DIRECTIONS = 32  # in one answer; more are surely a classifier's scores
 
@@ -27,32 +33,65 @@ def check_answers(
 
     Returns
     -------
-    By frame: ``frame_azimuth_deg`` (clip, frame, source). Otherwise ``azimuth_deg`` (clip,), which
-    is the first direction, ``sources_deg`` (clip, source), which is all of them, and any of
-    `EXTRA_COLUMNS` (clip,).
+    By frame: ``frame_azimuth_deg`` and, if given, ``frame_elevation_deg`` and ``frame_distance_m``,
+    all (clip, frame, source). Otherwise ``azimuth_deg`` and any of `EXTRA_COLUMNS`, all (clip,) and
+    of the first source, with every source's coordinates (clip, source) under the `SOURCES` keys.
     """
-    main = "azimuth_deg" if frames is None else "frame_azimuth_deg"
-    known = (main, *EXTRA_COLUMNS) if frames is None else (main,)
+    by_frame = frames is not None
+    prefix = "frame_" if by_frame else ""
+    main, elevation, distance = (prefix + coordinate for coordinate in SOURCES)
+    optional = (elevation, distance) if by_frame else EXTRA_COLUMNS
     given = dict(returned) if isinstance(returned, Mapping) else {main: returned}
-    if main not in given or set(given) - set(known):
+    if main not in given or set(given) - {main, *optional}:
+        known = (main, *optional)
         near = "".join(suggest(str(key), known) for key in given if key not in known)
-        others = f" and any of {', '.join(EXTRA_COLUMNS)}" if frames is None else ""
         raise UserError(
-            f"{name} returned a dict with the keys {list(given)}; expected {main}{others}.{near}"
+            f"{name} returned a dict with the keys {list(given)}; expected {main} and any of "
+            f"{', '.join(optional)}.{near}"
         )
 
     lead = (clips,) if frames is None else (clips, frames)
-    directions = _directions(given.pop(main), main, name, lead, several)
-    if frames is not None:
-        return {main: directions}
+    azimuths = _directions(given.pop(main), main, name, lead, several)
+    tables = {main: azimuths}
+    if elevation in given:
+        tables[elevation] = _beside(azimuths, given.pop(elevation), elevation, name)
+        if not (np.abs(tables[elevation]) <= MAX_AZIMUTH_DEG)[np.isfinite(azimuths)].all():
+            raise UserError(
+                f"{name} returned NaN or a boundless number as an elevation. Give one for every "
+                "azimuth, in degrees above the horizon."
+            )
+    if distance in given and (by_frame or _is_by_source(azimuths, given[distance], name)):
+        tables[distance] = _beside(azimuths, given.pop(distance), distance, name)
+    if by_frame:
+        return tables
 
-    answers = {main: directions[:, 0], "sources_deg": directions}
+    answers = {}
+    for key, table in tables.items():
+        answers |= {key: table[:, 0], SOURCES[key]: table}
     for key, value in given.items():
         column = _numbers(value, key, name)
         if column.size != clips or column.squeeze().ndim > 1:
             raise UserError(f"{name} returned {key} of shape {column.shape}; expected ({clips},).")
         answers[key] = column.reshape(clips)
     return answers
+
+
+def _is_by_source(azimuths: np.ndarray, distances: Any, name: str) -> bool:
+    """Whether there is a distance for each azimuth, and not only for each clip's first."""
+    return _numbers(distances, "distance_m", name).size == azimuths.size
+
+
+def _beside(azimuths: np.ndarray, value: Any, key: str, name: str) -> np.ndarray:
+    """Another coordinate of the same sources, in the azimuths' shape and with their gaps."""
+    values = _numbers(value, key, name)
+    if values.size == 0 and np.isnan(azimuths).all():
+        return azimuths.copy()
+    if values.squeeze().shape != azimuths.squeeze().shape:
+        raise UserError(
+            f"{name} returned {key} of shape {values.shape}; expected one for each azimuth, "
+            f"shaped {azimuths.shape}."
+        )
+    return np.where(np.isnan(azimuths), np.nan, values.reshape(azimuths.shape))
 
 
 def _directions(

@@ -9,7 +9,7 @@ from sslbench.core import angles, seeds
 from sslbench.core.errors import UserError
 from sslbench.core.positions import Columns, Positions, map_azimuths
 from sslbench.dataset.reader import StoredSplit
-from sslbench.models.answers import Answers
+from sslbench.models.answers import SOURCES, Answers
 from sslbench.models.loading import Model
 from sslbench.models.setup import Setup
 from sslbench.models.windows import SlidingWindow
@@ -50,7 +50,7 @@ def run(
             audio = data.read(clips)
             if manifest.frame_s is None or model.frame_wise:
                 answers = model(audio, copy=False)
-                answers.pop("sources_deg", None)
+                answers = {key: answers[key] for key in answers if key not in SOURCES.values()}
             else:
                 frames = Positions.of(data.labels).azimuth_deg.shape[1]
                 answers = _slide(model, audio, manifest.frame_s, frames).columns()
