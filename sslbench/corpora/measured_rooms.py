@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from sslbench.acoustics.decay import t30, t30_above_noise
 from sslbench.acoustics.filters import wrapped_taps
+from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.sofa import read_sofa
 from sslbench.core import angles, limits
 from sslbench.core.errors import UserError, refuse
@@ -21,7 +22,7 @@ from sslbench.corpora.audio_files import choose_channels, open_audio_file
 from sslbench.corpora.label_check import Heard, check_labels, convert, longest_delay_s
 from sslbench.corpora.levels import DEAD_DB
 from sslbench.corpora.listing import list_recordings
-from sslbench.recipe.fields import SOFA_SUFFIXES
+from sslbench.recipe.fields import SOFA_SUFFIXES, Quantity
 from sslbench.recipe.recordings import MeasuredRoom
 from sslbench.sounds import audio
 from sslbench.sounds.finding import find_files
@@ -57,6 +58,7 @@ class RoomResponses:
 
     name: str
     azimuth_deg: np.ndarray
+    elevation_deg: np.ndarray
     distance_m: np.ndarray
     responses: np.ndarray
     arrival: np.ndarray
@@ -75,12 +77,16 @@ class _Measured:
 
 
 def read_room(
-    table: MeasuredRoom, sample_rate: int, points_m: ArrayLike | None = None
+    table: MeasuredRoom,
+    sample_rate: int,
+    receiver: Receiver | ArrayLike | None = None,
+    elevation_deg: Quantity | None = 0.0,
 ) -> RoomResponses:
     """Read a room's responses at `sample_rate`, and check their labels against their delays.
 
     `points_m` (point, 3) is the receiver's. Without a point for each, two channels are a head's.
     """
+    points_m = receiver.points_m if isinstance(receiver, Receiver) else receiver
     found, problems = _from_sofa(table) if table.sofa else _from_folder(table)
     if len(counts := {len(one.response) for one in found}) > 1:
         problems.append(f"found files of {sorted(counts)} channels; choose some with `channels`.")
@@ -115,6 +121,7 @@ def read_room(
     return RoomResponses(
         name=table.name,
         azimuth_deg=azimuth_deg,
+        elevation_deg=np.zeros(len(found)),
         distance_m=distance_m,
         responses=responses,
         arrival=np.array([_arrival(response) for response in responses]),

@@ -13,6 +13,7 @@ from sslbench.core.positions import Positions
 from sslbench.sounds.finding import composed
 
 TEXT_FIELDS = ("kind", "group", "speaker", "split")
+_FARTHEST_M = 1000
 _SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")
 
@@ -28,7 +29,12 @@ class Recording:
     paths
         One file, or one for each channel.
     positions : (frame, source)
-        Before the recipe's `azimuth_positive` and `azimuth_front_deg` are applied.
+        Before the recipe's `azimuth_positive` and `azimuth_front_deg` are applied. If they are
+        `by_frame`, frame n begins n × `frame_s` into the file, and an absent source is NaN.
+    middle
+        Beside positions by frame, the label for the whole, should it become a single clip.
+    conditions
+        Further labels, such as ``("room", "hall")`` and ``("snr_db", 10.0)``.
     """
 
     name: str
@@ -41,6 +47,9 @@ class Recording:
     group: str = ""
     speaker: str = ""
     split: str = ""
+    frame_s: float | None = None
+    middle: Positions | None = None
+    conditions: tuple[tuple[str, str | float], ...] = ()
 
     @property
     def group_name(self) -> str:
@@ -63,11 +72,37 @@ class Problem(NamedTuple):
     unpaired: bool = False
 
 
-def still_source(azimuth_deg: float) -> Positions:
-    """One source at a typed azimuth. Raises ValueError if that cannot be in degrees."""
+def check_place(
+    azimuth_deg: float, elevation_deg: float | None = None, distance_m: float | None = None
+) -> None:
+    """Raise ValueError if a typed place cannot be in degrees and metres."""
     if abs(azimuth_deg) > 360:
         raise ValueError(f"found the azimuth {azimuth_deg:g}; expected degrees from −360 to 360.")
-    return Positions(np.array([[azimuth_deg + 0.0]]))  # no label is −0
+    if elevation_deg is not None and abs(elevation_deg) > 90:
+        raise ValueError(
+            f"found the elevation {elevation_deg:g}; expected degrees above the horizon, from "
+            "−90 to 90."
+        )
+    if distance_m is not None and (distance_m <= 0 or distance_m > _FARTHEST_M):
+        raise ValueError(
+            f"found the distance {distance_m:g}; expected metres, above 0 and up to {_FARTHEST_M}."
+        )
+
+
+def still_source(
+    azimuth_deg: float, elevation_deg: float | None = None, distance_m: float | None = None
+) -> Positions:
+    """One source at a typed place. Raises ValueError as `check_place` does."""
+    check_place(azimuth_deg, elevation_deg, distance_m)
+
+    def cell(value: float) -> np.ndarray:
+        return np.array([[value + 0.0]])  # no label is −0
+
+    return Positions(
+        cell(azimuth_deg),
+        None if elevation_deg is None else cell(elevation_deg),
+        None if distance_m is None else cell(distance_m),
+    )
 
 
 def text_fields(typed: Mapping[str, str]) -> dict[str, Any]:
