@@ -28,6 +28,10 @@ def _with_azimuth(scored: list[str]) -> list[str]:
     return scored
 
 
+def _each_once(keys: list[str]) -> list[str]:
+    return list(dict.fromkeys(keys))
+
+
 def _in_order_of(choices: object) -> AfterValidator:
     """Neither a list's order nor its repeats then bear on a fingerprint."""
     return AfterValidator(lambda chosen: [name for name in get_args(choices) if name in chosen])
@@ -46,6 +50,7 @@ class Recipe(Table):
         list[_Scored], OneOrMore, _in_order_of(_Scored), AfterValidator(_with_azimuth)
     ] = ["azimuth"]  # noqa: RUF012
     keep: Annotated[list[_Kept], OneOrMore, _in_order_of(_Kept)] = []  # noqa: RUF012
+    paired: Annotated[list[str], OneOrMore, AfterValidator(_each_once)] = []  # noqa: RUF012
     hold_out: Annotated[list[Literal["sounds", "rooms", "heads"]], OneOrMore] | None = None
     leave_out: LeaveOut | None = None
     splits: Splits

@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import islice, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ import xxhash
 
 from sslbench.acoustics.receivers import direct
 from sslbench.acoustics.rooms.room import Pose
+from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.plan import Clip
 from sslbench.recipe.fields import Range
@@ -21,6 +22,7 @@ from sslbench.simulation import labelling
 from sslbench.simulation.augmentation import draw_augmentation
 from sslbench.simulation.measured_sets import MeasuredRoomSet
 from sslbench.simulation.noise import draw_noise
+from sslbench.simulation.pairing import paired_labels, paired_values
 from sslbench.simulation.placement import Placement, place, place_as_measured
 from sslbench.simulation.receiver_sets import ReceiverSet
 from sslbench.simulation.render import render
@@ -94,9 +96,9 @@ class Simulation:
     def scenes(self, split: str, start: int, stop: int) -> Iterator[tuple[Scene, dict[str, Any]]]:
         """Each scene, with the labels that are known before it is rendered."""
         for batch in self._batches(split, start, stop):
-            for index, scene, names in zip(
-                batch.sampler.index.tolist(), self._scenes(batch), self._names(batch), strict=False
-            ):
+            clips = batch.sampler.clips.tolist()
+            rows = zip(clips, self._scenes(batch), self._names(batch), strict=False)
+            for index, scene, names in islice(rows, max(0, start - clips[0]), stop - clips[0]):
                 sound = scene.emitters[0].sound
                 labels: dict[str, Any] = {"clip_id": f"{split}-{index:06d}"}
                 labels |= {"kind": sound.table.kind, "group": sound.label}
@@ -129,7 +131,7 @@ class Simulation:
             "measured": measured,
         }
 
-    def _factors(self, split: str) -> dict[str, object]:
+    def factors(self, split: str) -> dict[str, object]:
         """What may be a list, in the order of crossing. The first two are balanced most closely.
 
         The order decides the scenes, so it is fixed. A new key of `[source]`, `[noise]` or
@@ -160,10 +162,15 @@ class Simulation:
         return factors
 
     def _batches(self, split: str, start: int, stop: int) -> Iterator[_Batch]:
-        size = _ROWS // (500 if self.recipe.moves else 4)
+        """Batches of whole scenes, which may therefore begin before `start` and end after `stop`."""
+        factors = self.factors(split)
+        paired = paired_values(self.recipe, factors)
+        versions = math.prod(map(len, paired.values()))
+        size = max(1, _ROWS // (500 if self.recipe.moves else 4) // versions**2) * versions
+        start, stop = start - start % versions, stop + -stop % versions
         for first in range(start, stop, size):
-            index = np.arange(first, min(first + size, stop), dtype=np.int64)
-            yield self._batch(Sampler(self.recipe.seed, split, index, self._factors(split)))
+            clips = np.arange(first, min(first + size, stop), dtype=np.int64)
+            yield self._batch(Sampler(self.recipe.seed, split, clips, factors, paired))
 
     def _batch(self, sampler: Sampler) -> _Batch:
         if self.measured:
@@ -175,6 +182,11 @@ class Simulation:
             spaces = simulated_spaces(sampler, self.rooms) if self.rooms else free_field(sampler)
             cast = draw_cast(self.recipe, sampler, self.sounds, spaces)
             placement = place(self.recipe, self.description, sampler, cast.present, spaces.size_m)
+        if sampler.paired and np.ptp(sampler.by_scene(placement.position_m[:, None]), axis=1).any():
+            raise UserError(
+                f"paired: {' or '.join(self.recipe.paired)} would move the receiver within a "
+                "scene. Fix its place with receiver.position_m or receiver.centred."
+            )
         return _Batch(sampler, spaces, cast, placement)
 
     def _scenes(self, batch: _Batch) -> Iterator[Scene]:
@@ -199,9 +211,13 @@ class Simulation:
         )
 
     def _names(self, batch: _Batch) -> Iterator[dict[str, Any]]:
-        """The labels that say which head and room each scene has."""
+        """The labels that say which head, room and paired values each scene has."""
         sampler = batch.sampler
         names: dict[str, Iterable[Any]] = {}
+        if sampler.paired:
+            names["scene"] = (f"{sampler.split}-scene-{number:06d}" for number in sampler.index)
+            for factor, label in paired_labels(self.recipe.paired).items():
+                names[label] = sampler.value(factor)
         if self.recipe.receiver.heads and not self.measured:
             names["head"] = (self.receivers.labels[head] for head in sampler.value("head"))
         if self.recipe.receiver.scale != 1:

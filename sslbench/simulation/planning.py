@@ -16,6 +16,7 @@ from sslbench.recipe.fields import Range
 from sslbench.recipe.loading import in_folder
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.measured_sets import MeasuredRoomSet, gather_measured
+from sslbench.simulation.pairing import check_paired
 from sslbench.simulation.plan import Simulation
 from sslbench.simulation.receiver_sets import ReceiverSet, gather_receivers
 from sslbench.simulation.room_sets import RoomSet, gather_rooms
@@ -50,6 +51,8 @@ def plan_simulation(recipe: Recipe, left_out: LeftOut, folder: Path | None = Non
     description = _describe(as_given, receivers, rooms, measured)
     plan = Simulation(recipe, description, sounds, receivers, rooms, measured)
     _check_members(plan, left_out)
+    for split in plan.sizes:
+        check_paired(recipe, split, plan.factors(split))
     return plan
 
 

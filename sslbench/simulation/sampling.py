@@ -86,15 +86,37 @@ class Sampler:
     """The random choices for the clips of one split that have these indices, shaped (clip,).
 
     `factors` is everything that may be a list, by name, in the order in which it is crossed.
+    Each scene is played at every combination of the `paired` factors' values, in `versions` clips
+    one after another. All else is drawn from `index`, the number of each clip's scene.
     """
 
     def __init__(
-        self, seed: int, split: str, index: np.ndarray, factors: Mapping[str, object]
+        self,
+        seed: int,
+        split: str,
+        clips: np.ndarray,
+        factors: Mapping[str, object],
+        paired: Mapping[str, list[Any]] | None = None,
     ) -> None:
-        self.seed, self.split, self.index, self._factors = seed, split, index, factors
-        sizes = {name: len(f) for name, f in factors.items() if isinstance(f, list)}
-        self.levels = crossed(self.key("lists"), index, sizes)
-        self.clip_keys = seeds.keys(self.key("clip"), index)
+        self.seed, self.split, self.clips, self.paired = seed, split, clips, dict(paired or {})
+        self._factors = {**factors, **self.paired}
+        shape = [len(values) for values in self.paired.values()]
+        self.versions = math.prod(shape)
+        self.index, version = np.divmod(clips, self.versions)
+        lists = {name: len(f) for name, f in factors.items() if isinstance(f, list)}
+        sizes = {name: size for name, size in lists.items() if name not in self.paired}
+        self.levels = crossed(self.key("lists"), self.index, sizes)
+        if self.paired:
+            self.levels |= zip(self.paired, np.unravel_index(version, shape), strict=True)
+        self.clip_keys = seeds.keys(self.key("clip"), self.index)
+
+    def by_scene(self, values: np.ndarray) -> np.ndarray:
+        """For `values` (clip, n, ...) of whole scenes, those of all clips of each clip's scene.
+
+        They are shaped (clip, versions * n, ...).
+        """
+        joined = values.reshape(-1, self.versions * values.shape[1], *values.shape[2:])
+        return joined.repeat(self.versions, axis=0)
 
     def key(self, *names: str | int) -> int:
         """A key that depends on the seed, the split and `names`."""

@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.core import seeds
 from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Member
+from sslbench.recipe.fields import extremes
 from sslbench.recipe.schema import Recipe
 from sslbench.recipe.sounds import SoundsTable
 from sslbench.simulation.sampling import Sampler, shuffled_cycle
@@ -28,11 +30,15 @@ class Sound:
     corpus: Corpus | None = None
     name: str = ""
     voice_key: int = 0
+    # Samples to make before and after the onset, however few are asked for. The passage that is
+    # chosen depends on them, and a paired scene must play the same one at any distance or RT60.
+    span: tuple[int, int] = (0, 0)
 
     def __call__(self, before: int, after: int) -> np.ndarray:
         """Its samples, float32 (before + after,), with sound at index `before`."""
         if self.table.duration_s is None:
-            return self._whole(before, after)
+            lead, rest = max(before, self.span[0]), max(after, self.span[1])
+            return self._whole(lead, rest)[lead - before : lead + after]
         length = min(round(self.table.duration_s * self.sample_rate), after)
         return np.pad(self._whole(0, length), (before, after - length))
 
@@ -99,12 +105,20 @@ class SoundSet:
     ) -> Sound:
         """The sound that `key` picks from the split's group with this number."""
         table, rate = self.table, recipe.sample_rate
+        span = _span(recipe) if recipe.paired else (0, 0)
         if self.corpus:
             label, name = self.groups[split][group]
-            return Sound(table, label, key, rate, frequency_hz, self.corpus, name)
+            return Sound(table, label, key, rate, frequency_hz, self.corpus, name, span=span)
         label = f"{table.kind}-{split}-{group}"
         voice_key = seeds.key(recipe.seed, split, group, slot)
-        return Sound(table, label, key, rate, frequency_hz, voice_key=voice_key)
+        return Sound(table, label, key, rate, frequency_hz, voice_key=voice_key, span=span)
+
+
+def _span(recipe: Recipe) -> tuple[int, int]:
+    """More samples than any clip of the recipe takes from before a sound's onset, and after it."""
+    flight_s = extremes(recipe.source.distance_m)[1] / SPEED_OF_SOUND
+    before_s, after_s = 0.4 * recipe.clip_s + 0.5, recipe.clip_s + flight_s + 0.1
+    return round(before_s * recipe.sample_rate), round(after_s * recipe.sample_rate)
 
 
 def sound_tables(recipe: Recipe) -> list[SoundsTable]:

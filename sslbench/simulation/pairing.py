@@ -1,0 +1,76 @@
+"""Paired sweeps: the lists at whose every value each scene is played."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sslbench.core.errors import refuse, suggest
+from sslbench.recipe.fields import Range, Table
+from sslbench.recipe.schema import Recipe
+from sslbench.simulation.sampling import all_values, count_values
+
+_TABLES = ("source", "interferers", "noise", "room", "receiver", "variety")
+_FACTORS = {"room.rt60_s": "walls", "room.absorption": "walls", "interferers.count": "interferers"}
+_SIDES = {"room.length_m", "room.width_m", "room.height_m", "room.corners_m"}
+
+
+def factor_name(key: str) -> str:
+    """The sampler's name for a dotted key of the recipe."""
+    return _FACTORS.get(key, key.rpartition(".")[2])
+
+
+def paired_values(recipe: Recipe, factors: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The distinct values of each paired factor, by the sampler's name for it."""
+    paired = {}
+    for name in map(factor_name, recipe.paired):
+        factor = factors[name]
+        values = all_values(factor) if isinstance(factor, Range) else factor
+        paired[name] = list(dict.fromkeys(values))
+    return paired
+
+
+def paired_labels(keys: Sequence[str]) -> dict[str, str]:
+    """For each paired factor, the label that holds its value."""
+    names = {"receiver.scale": "head_scale", "interferers.count": "interferers"}
+    return {factor_name(key): names.get(key, key.rpartition(".")[2]) for key in keys}
+
+
+def check_paired(recipe: Recipe, split: str, factors: Mapping[str, Any]) -> None:
+    """Refuse what cannot be paired, and a split that would end within a scene."""
+    problems = [_problem(recipe, key, split, factors) for key in recipe.paired]
+    refuse("Cannot pair the recipe's scenes", [problem for problem in problems if problem])
+    clips = recipe.splits.sizes[split]
+    counts = [count_values(factors[factor_name(key)]) for key in recipe.paired]
+    if all(count <= clips for count in counts):  # or else they may be too many to list
+        counts = [len(values) for values in paired_values(recipe, factors).values()]
+    versions = int(math.prod(counts))
+    if clips % versions:
+        problem = (
+            f"splits.{split}: found {clips}; each scene gives {versions} clips there, so expected "
+            f"a multiple of {versions}, such as {versions * math.ceil(clips / versions)}."
+        )
+        refuse("Cannot pair the recipe's scenes", [problem])
+
+
+def _problem(recipe: Recipe, key: str, split: str, factors: Mapping[str, Any]) -> str | None:
+    tables: dict[str, Table] = {n: getattr(recipe, n) for n in _TABLES if getattr(recipe, n)}
+    given = {f"{name}.{own}": value for name, table in tables.items() for own, value in table}
+    if given.get(key) is None:
+        example = suggest(key, given) or " Expected a table and a key, as in noise.snr_db."
+        return f"paired: the recipe has no {key}.{example}"
+    if key in _SIDES or key == "room.count" or factor_name(key) not in factors:
+        return f"paired: {key} cannot change while the scene stays the same. Take it out."
+    if key == "source.azimuth_deg" and recipe.measured_rooms:
+        return f"paired: in measured rooms, {key} chooses the room too. Take it out."
+    if key == "source.count" and recipe.interferers:
+        return f"paired: {key} would change who the interferers are. Take one of them out."
+    factor = factors[factor_name(key)]
+    if isinstance(factor, list):
+        count: float = len(set(factor))
+    else:
+        count = count_values(factor) if isinstance(factor, Range) else 1
+    if count == math.inf:
+        return f"paired: {key} is a range without a step. Give it one, or make it a list."
+    if count == 1:
+        return f"paired: {key} has one value in {split}. Make it a list of two or more."
+    return None
