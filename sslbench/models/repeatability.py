@@ -53,15 +53,21 @@ class Trial:
 
 
 def _differ(first: Answers, second: Answers) -> np.ndarray:
-    """Whether the directions differ, for each clip or each (clip, frame)."""
+    """Whether the azimuths or elevations differ, for each clip or each (clip, frame)."""
     one, other = _directions(first), _directions(second)
     moved = np.abs(angles.difference(one, other)) > _SAME_DEG
-    return (moved | (np.isnan(one) != np.isnan(other))).any(axis=-1)
+    return (moved | (np.isnan(one) != np.isnan(other))).any(axis=(0, -1))
 
 
 def _directions(answers: Answers) -> np.ndarray:
-    """(…, `MAX_DIRECTIONS`), since each call may give another number of them."""
-    found = answers["sources_deg" if "sources_deg" in answers else "frame_azimuth_deg"]
+    """(coordinate, …, `MAX_DIRECTIONS`), since each call may give another number of them."""
+    if "sources_deg" in answers:
+        azimuths, elevations = answers["sources_deg"], answers.get("sources_elevation_deg")
+    else:
+        azimuths, elevations = answers["frame_azimuth_deg"], answers.get("frame_elevation_deg")
+    found = np.stack(
+        [azimuths, np.full_like(azimuths, np.nan) if elevations is None else elevations]
+    )
     table = np.full((*found.shape[:-1], MAX_DIRECTIONS), np.nan)
     table[..., : found.shape[-1]] = found
     return table

@@ -8,6 +8,7 @@ import numpy as np
 
 from sslbench.core import angles
 from sslbench.core.errors import UserError
+from sslbench.models.answers import Answers
 from sslbench.models.loading import Model
 
 HOP_S = 0.1
@@ -23,11 +24,18 @@ class Estimate(NamedTuple):
     level_db: float  # its RMS against full scale; −inf in digital silence
     sources_deg: tuple[float, ...]  # strongest first; none in silence
     confidence: float | None  # if the model gives one
+    elevations_deg: tuple[float, ...] = ()  # one for each source, if the model gives them
+    distances_m: tuple[float, ...] = ()  # likewise
 
     @property
     def azimuth_deg(self) -> float | None:
         """The strongest direction; None in silence."""
         return self.sources_deg[0] if self.sources_deg else None
+
+    @property
+    def elevation_deg(self) -> float | None:
+        """That of the strongest direction; None in silence, and if the model gives none."""
+        return self.elevations_deg[0] if self.elevations_deg else None
 
 
 class SlidingWindow:
@@ -138,14 +146,26 @@ class SlidingWindow:
                 windows[hop] = buffer[:, end + self._ahead - self._window : end + self._ahead]
         if windows:
             answers = self.model(np.stack(list(windows.values())), copy=False)
-            sources = angles.wrap(answers["sources_deg"])
-            confidences = answers.get("confidence", np.full(len(windows), np.nan)).tolist()
-            for hop, found, confidence in zip(windows, sources, confidences, strict=True):
-                estimates[hop] = estimates[hop]._replace(
-                    sources_deg=tuple(found[np.isfinite(found)].tolist()),
-                    confidence=confidence if math.isfinite(confidence) else None,
-                )
+            for row, hop in enumerate(windows):
+                answer = {key: values[row] for key, values in answers.items()}
+                estimates[hop] = _answered(estimates[hop], answer)
         return list(estimates.values())
+
+
+def _answered(estimate: Estimate, answer: Answers) -> Estimate:
+    """`estimate` with a model's answer for one window."""
+    found = np.isfinite(answer["sources_deg"])
+
+    def of_sources(key: str) -> tuple[float, ...]:
+        return tuple(answer[key][found].tolist()) if key in answer else ()
+
+    confidence = float(answer.get("confidence", math.nan))
+    return estimate._replace(
+        sources_deg=tuple(angles.wrap(of_sources("sources_deg")).tolist()),
+        elevations_deg=of_sources("sources_elevation_deg"),
+        distances_m=of_sources("sources_distance_m"),
+        confidence=confidence if math.isfinite(confidence) else None,
+    )
 
 
 def _level_db(audio: np.ndarray) -> float:
