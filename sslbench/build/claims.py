@@ -6,7 +6,7 @@ name says what is being made, claims the folder in one atomic step.
 
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,16 +14,24 @@ import numpy as np
 
 from sslbench.core import files, outputs, seeds
 from sslbench.core.errors import UserError
-from sslbench.dataset.manifest import MANIFEST_FILE, RECEIVER_FILE, SPLITS, Description, Manifest
+from sslbench.dataset.manifest import MANIFEST_FILE, SPLITS, Description, Manifest
 from sslbench.dataset.reader import read_manifest
 
 _MARKER = re.compile(r"\.sslbench-(?P<identity>[0-9a-f]{16})-(?P<shard_clips>[1-9][0-9]*)")
 _RECIPE_FILE = "recipe.toml"  # `import` writes it into the folder first
+# Other fields are no part of an identity while they have their defaults.
+_ALWAYS_STATED = {"fold_axis_deg", "azimuths_deg", "frame_s"}
 
 
 def identity(description: Description, fingerprint: str) -> str:
     """What tells one dataset from another. The recipe's paths may differ between machines."""
-    meaning = description.model_dump_json(include=set(Description.model_fields) - {"recipe"})
+    fields = Description.model_fields
+    unused = {
+        name
+        for name, field in fields.items()
+        if name not in _ALWAYS_STATED and getattr(description, name) == field.default
+    }
+    meaning = description.model_dump_json(include=set(fields) - unused - {"recipe"})
     return f"{seeds.key(fingerprint, meaning):016x}"
 
 
@@ -103,12 +111,16 @@ def _lacks(path: Path, data: bytes) -> bool:
     return path.is_symlink() or not path.is_file() or path.read_bytes() != data
 
 
-def finish(folder: Path, manifest: Manifest, responses: np.ndarray) -> None:
-    """Write the receiver and, last, the manifest, unless they are there as they should be."""
-    receiver = io.BytesIO()
-    np.save(receiver, responses, allow_pickle=False)
+def _npy(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array, allow_pickle=False)
+    return file.getvalue()
+
+
+def finish(folder: Path, manifest: Manifest, arrays: Mapping[str, np.ndarray]) -> None:
+    """Write the receiver's files and, last, the manifest, unless they are as they should be."""
     text = manifest.model_dump_json(indent=1) + "\n"
-    wanted = {RECEIVER_FILE: receiver.getvalue(), MANIFEST_FILE: text.encode()}
+    wanted = {name: _npy(array) for name, array in arrays.items()} | {MANIFEST_FILE: text.encode()}
     try:
         outputs.write_files(
             folder, {n: data for n, data in wanted.items() if _lacks(folder / n, data)}

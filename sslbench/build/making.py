@@ -22,7 +22,7 @@ from sslbench.core.errors import UserError, refuse
 from sslbench.core.files import expand_home
 from sslbench.core.outputs import check_writable
 from sslbench.core.tables import plain
-from sslbench.dataset.manifest import FORMAT_VERSION, SPLITS, Manifest, Shard, Split
+from sslbench.dataset.manifest import FORMAT_VERSION, RECEIVER_FILE, SPLITS, Manifest, Shard, Split
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.shards import checksum, clip_bytes
 from sslbench.dataset.space import check_space
@@ -194,6 +194,7 @@ def _all_shards(plan: Plan, layout: Layout, outcomes: list[Outcome]) -> dict[str
 
 def _finish(plan: Plan, layout: Layout, shards: dict[str, Shard]) -> None:
     responses = plan.responses()
+    arrays = {RECEIVER_FILE: responses}
     splits = {
         split: Split(
             clips=plan.sizes[split],
@@ -211,7 +212,7 @@ def _finish(plan: Plan, layout: Layout, shards: dict[str, Shard]) -> None:
         receiver_checksum=checksum({"responses": responses}),
         splits=splits,
     )
-    claims.finish(layout.folder, manifest, responses)
+    claims.finish(layout.folder, manifest, arrays)
 
 
 class Forecast(NamedTuple):

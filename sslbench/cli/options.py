@@ -48,6 +48,13 @@ training = together(
     device(default="auto"),
     click.option("--workers", type=int, help="Processes that make clips; 0 for none."),
 )
+receiver_file = click.option(
+    "--receiver",
+    "receiver_file",
+    type=PATH,
+    metavar="FILE",
+    help="What recorded: a SOFA file, or a TOML file with a [receiver] table.",
+)
 # What made a recording, and which of its channels to hear.
 receiver = together(
     click.option("--channels", type=int, nargs=2, metavar="LEFT RIGHT", help="Counted from 0."),

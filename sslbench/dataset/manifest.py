@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
-from sslbench.acoustics.receivers.info import ReceiverInfo
+from sslbench.acoustics.receivers.info import ElevationFold, ReceiverInfo
+from sslbench.core import limits
 from sslbench.core.angles import FieldOfView
 from sslbench.core.credit import Credit
 
@@ -12,6 +13,7 @@ FORMAT_VERSION = 1
 SPLITS = ("train", "val", "test")
 MANIFEST_FILE = "manifest.json"
 RECEIVER_FILE = "receiver.npy"
+STEERING_FILE = "steering.npy"
 
 
 class Record(BaseModel):
@@ -35,6 +37,27 @@ class Description(Record):
     held_out: list[Literal["sounds", "rooms", "heads"]]
     credits: list[Credit]
     recipe: dict[str, Any]
+    scored: list[Literal["azimuth", "elevation", "distance"]] = ["azimuth"]
+    keep: list[Literal["direct", "clean", "sources", "response"]] = []  # signals beside `audio`
+    kept_sources: int = Field(default=0, ge=0, le=limits.MAX_SOURCES)  # the rows of `sources`
+    fold_elevation: ElevationFold | None = None  # where elevation is scored, what is folded
+    elevations_deg: tuple[float, float] | None = None  # the lowest and highest, if not a recipe's
+
+    @property
+    def elevation_range_deg(self) -> tuple[float, float]:
+        """The lowest and the highest elevation that a labelled source may have."""
+        if self.elevations_deg is not None:
+            return self.elevations_deg
+        stated = self.recipe.get("source", {}).get("elevation_deg", 0.0)
+        if isinstance(stated, dict):
+            return stated["min"], stated["max"]
+        values = stated if isinstance(stated, list) else [stated]
+        return min(values), max(values)
+
+    @property
+    def leaves_plane(self) -> bool:
+        """Whether elevation is scored, or a labelled source may lie off the horizontal plane."""
+        return "elevation" in self.scored or any(self.elevation_range_deg)
 
 
 class Shard(Record):
@@ -76,3 +99,4 @@ class Manifest(Description):
     fingerprint: str  # of all splits' planned scenes
     receiver_checksum: str  # of the responses in receiver.npy
     splits: dict[str, Split]
+    steering_checksum: str | None = None  # of steering.npy, where there is one

@@ -7,10 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from sslbench.acoustics.receivers import description
-from sslbench.acoustics.receivers.info import ReceiverInfo
+from sslbench.acoustics.receivers.choosing import described_by
+from sslbench.acoustics.receivers.info import ElevationFold, ReceiverInfo
+from sslbench.core import angles
 from sslbench.core.angles import FieldOfView
 from sslbench.core.errors import UserError, suggest
 from sslbench.dataset.manifest import Description
@@ -41,13 +44,22 @@ class Setup:
     notes: list[str] = field(default_factory=list)  # a model appends what its result should say
     folder: Path = Path()  # the model's own; `load_model` sets it
     asked_for: set[Path] = field(default_factory=set, repr=False)  # what `path` has given out
+    scored: Sequence[str] = ("azimuth",)  # may also hold "elevation" and "distance"
+    elevations_deg: tuple[float, float] = (0.0, 0.0)  # the lowest and highest that sources have
+    fold_elevation: ElevationFold | None = None  # "mirror": up and down are alike; or "cone"
+    heard_by: description.Receiver | None = field(default=None, repr=False)  # for `steering`
 
     @classmethod
     def of(cls, data: Description, responses: np.ndarray, **others: Any) -> Self:
         """The setup for a dataset's clips. `others` are further fields."""
         receiver = SetupReceiver(responses=responses, **data.receiver.model_dump())
         shared = {"sample_rate", "channels", "samples", "field_of_view", "fold_axis_deg"}
-        told = data.model_dump(include=shared | {"azimuths_deg", "frame_s"})
+        told = data.model_dump(include=shared | {"azimuths_deg", "frame_s", "scored"})
+        told["elevations_deg"] = data.elevation_range_deg
+        told["heard_by"] = heard_by = others.pop("heard_by", None) or described_by(data.receiver)
+        told["fold_elevation"] = data.fold_elevation
+        if heard_by and data.leaves_plane and "elevation" not in data.scored:
+            told["fold_elevation"] = heard_by.elevation_fold
         return cls(receiver=receiver, **told | others)
 
     @classmethod
@@ -55,12 +67,50 @@ class Setup:
         """The setup for audio of open length. `others` are further fields."""
         responses = heard_by.horizontal_responses(sample_rate)
         receiver = SetupReceiver(responses=responses, **heard_by.info.model_dump())
-        return cls(sample_rate, heard_by.channels, receiver, **others)
+        told: dict[str, Any] = {"heard_by": heard_by, "fold_elevation": heard_by.elevation_fold}
+        return cls(sample_rate, heard_by.channels, receiver, **told | others)
 
     @property
     def several(self) -> bool:
         """Whether an answer may be any number of directions, with NaN for none."""
         return self.max_sources > 1 or self.frame_s is not None
+
+    @property
+    def leaves_plane(self) -> bool:
+        """Whether elevation is scored, or sources may lie off the horizontal plane."""
+        return "elevation" in self.scored or any(self.elevations_deg)
+
+    @property
+    def knows_sphere(self) -> bool:
+        """Whether `steering` answers off the horizon."""
+        return self.heard_by is not None
+
+    def steering(self, directions: ArrayLike) -> np.ndarray:
+        """Free-field responses to distant sources at (n, 3) unit vectors: (n, channel, tap).
+
+        x is front, y left and z up. Only delays between channels mean anything. A head is silent
+        in directions round which it was not measured.
+        """
+        self.steering_responses()
+        vectors = np.asarray(directions, dtype=np.float64)
+        shaped = vectors.ndim == 2 and vectors.shape[1] == 3 and len(vectors) > 0
+        if not (shaped and np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-3)):
+            raise UserError(
+                f"setup.steering takes unit vectors, shaped (n, 3); found shape {vectors.shape}"
+                f"{' with other lengths than 1' if shaped else ''}."
+            )
+        if self.heard_by is not None:
+            vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+            return self.heard_by.steering(vectors, self.sample_rate)
+        if np.abs(vectors[:, 2]).max() > 1e-6:
+            raise UserError(
+                f"The model steers off the horizon, but this dataset holds {self.receiver.name}'s "
+                "responses only on it. Make it again, with sources that leave the plane or with "
+                'scored = ["azimuth", "elevation"].'
+            )
+        row, share = np.divmod(angles.azimuth_of(vectors) + 179, 1)
+        below, above = (self.receiver.responses[(row.astype(int) + n) % 360] for n in (0, 1))
+        return (below + share[:, None, None] * (above - below)).astype(np.float32)
 
     def steering_responses(self) -> np.ndarray:
         """`receiver.responses`, for a model that relies on them; a guessed head is noted."""

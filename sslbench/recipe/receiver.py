@@ -151,12 +151,17 @@ def _labels_hold(
     receiver: ReceiverTable, source: SourceTable, measured_rooms: list[Table]
 ) -> Iterator[str]:
     """Arrays of whose audio a label, which is a direction from the origin, would not be true."""
+    # Measured rooms bring their own labels and distances.
+    nearest_m = math.inf if measured_rooms else extremes(source.distance_m)[0]
+    yield from shape_problems(receiver, nearest_m)
+
+
+def shape_problems(receiver: ReceiverTable, nearest: float = math.inf) -> Iterator[str]:
+    """What is wrong with an array, for sources from `nearest` metres outwards."""
     mics = receiver.first.points_m
     centre = mics.mean(axis=0)
     radius = np.linalg.norm(mics - centre, axis=1).max()
     off = np.linalg.norm(centre)
-    # Measured rooms bring their own labels and distances.
-    nearest = math.inf if measured_rooms else extremes(source.distance_m)[0]
     if 2 * radius > min(_WIDEST_ARRAY_M, max(nearest, 1.0)):
         advice = "" if 2 * radius > _WIDEST_ARRAY_M else ", or raise source.distance_m above that"
         yield (

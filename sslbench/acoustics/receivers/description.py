@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from sslbench.acoustics.receivers import direct
-from sslbench.acoustics.receivers.info import ReceiverInfo
+from sslbench.acoustics.receivers.info import ElevationFold, ReceiverInfo
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core.credit import Credit
 
@@ -18,14 +18,16 @@ class Receiver(ABC):
     Get one from
     - a recipe: ``recipe.receiver.first``, or ``recipe.receiver.named(head)`` of several;
     - an import: ``recipe.recordings.receiver``;
+    - ``--receiver``: ``recipe.receiver_file.read_receiver(path)``;
+    - a stored dataset: ``dataset.steering.receiver_of(split)``;
     - ``--head`` and ``--mic-spacing``: ``make_receiver(head, mic_spacing_m=...)``.
 
     Then
     - render with `tables`, and steer a model with `steering` or `horizontal_responses`;
     - place it in a room by `points_m` and ``recipe.receiver.body_radius_m``;
     - check labels and wiring by `channels`, `is_open`, `points_m` and ``info.spacing_m``;
-    - describe a dataset by `credits`, `identity`, `mirror_axis_deg` and `info`, which is the
-      manifest's ``receiver`` and has the fields of ``setup.receiver``.
+    - describe a dataset by `credits`, `identity`, `mirror_axis_deg`, `elevation_fold` and `info`,
+      which is the manifest's ``receiver`` and has the fields of ``setup.receiver``.
 
     The renderer works on `tables`; `direct.direct_paths` gives their direct sound.
     A SOFA file is read only when something that it holds is asked for.
@@ -61,6 +63,16 @@ class Receiver(ABC):
     def mirror_axis_deg(self) -> float | None:
         """The azimuth, in (0°, 180°], of the line whose two sides sound alike to it, if any."""
         return None
+
+    @property
+    def elevation_fold(self) -> ElevationFold | None:
+        """Whether it confuses up and down ("mirror"), or all round `mirror_axis_deg` ("cone")."""
+        return None
+
+    @property
+    def is_tilted(self) -> bool:
+        """Whether it confuses directions in a way that neither fold describes."""
+        return False
 
     @property
     def credits(self) -> list[Credit]:
