@@ -104,9 +104,13 @@ class ReceiverTable(Table):
         return self.named(self.heads[0] if self.heads else None)
 
     @property
-    def channels(self) -> int:
+    def channel_count(self) -> int:
         """The channels, as far as the table tells: a head counts as two, and no file is read."""
         return self.first.channels if self.first.is_open else 2
+
+    @property
+    def channels(self) -> int:
+        return self.channel_count
 
     @property
     def body_radius_m(self) -> float:
@@ -139,7 +143,7 @@ class ReceiverTable(Table):
 
 
 def _clip_fits(receiver: ReceiverTable, clip_s: float, sample_rate: int) -> Iterator[str]:
-    values = round(clip_s * sample_rate) * receiver.channels
+    values = round(clip_s * sample_rate) * receiver.channel_count
     if values > limits.MAX_CLIP_VALUES:
         yield (
             f"clip_s: a clip would hold {values:,} values, and the limit is "
