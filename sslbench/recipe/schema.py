@@ -71,6 +71,11 @@ class Recipe(Table):
         return round(self.clip_s * self.sample_rate)
 
     @property
+    def sources(self) -> int:
+        """The most sources in a clip, interferers included."""
+        return max(self.source.count) + (max(self.interferers.count) if self.interferers else 0)
+
+    @property
     def moves(self) -> bool:
         """Whether a source may move or the head may turn."""
         return self.source.moves or self.receiver.turn_deg_s != 0

@@ -108,6 +108,7 @@ def _describe(
             "frame_s": recipe.frame_s if recipe.frames else None,
             "scored": recipe.scored,
             "keep": recipe.keep,
+            "kept_sources": recipe.sources if "sources" in recipe.keep else 0,
             "receiver": receivers.info(),
             "held_out": [what for what, held in held_out.items() if held],
             "credits": [*recipe.credits, *receivers.credits()],
