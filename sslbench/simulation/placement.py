@@ -9,18 +9,20 @@ from typing import NamedTuple
 import numpy as np
 
 from sslbench.acoustics.motion import Path, turned
+from sslbench.acoustics.rooms.outline import Outline, flat
 from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Description
 from sslbench.recipe.fields import Range
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.sampling import Sampler, spread
+from sslbench.simulation.sampling import Sampler, count_values, spread
 
 _EASY_ATTEMPTS, _ATTEMPTS = 20, 2000
 _ATTEMPTS_AS_DRAWN = 50  # after these, a moving source's distance and motion are drawn again too
 _EAR_HEIGHT_M = Range(min=1.2, max=1.8)
 _CLEARANCE_M = 0.05  # between a source and a microphone or the head's surface
 _ON_THE_WALL_M = 1e-9
+_OFF_THE_WALL_M = 1e-3  # in a floor plan, where a point on a wall would have no image in it
 
 # Why a source cannot be placed.
 _TOO_NEAR = f"it comes within {_CLEARANCE_M:g} m of the receiver. Raise source.distance_m."
@@ -32,6 +34,11 @@ _TOO_BIG = (
     "it does not fit with the receiver. "
     "Enlarge the room, or lower the distance, the speed or room.wall_gap_m."
 )
+_TOO_STEEP = (
+    "it does not fit between floor and ceiling. "
+    "Raise room.height_m, or lower the elevation, the distance or room.wall_gap_m."
+)
+_HIDDEN = "a wall hides it. Change its azimuth, lower the distance or the speed, or move the receiver."
 
 
 class Placement(NamedTuple):
@@ -131,6 +138,7 @@ class _Attempt(NamedTuple):
         if slot == 0:
             again = self.recipe.moves and self.attempt >= _ATTEMPTS_AS_DRAWN
             values = [self.value(name, again and name in names[2:]) for name in names]
+            elevation_draw = self.sampler.uniform("elevation_deg", rows=self.rows)
             kind = self.value("path", False)
         else:
             kind = spread(source.path, self.uniform(slot))
@@ -139,7 +147,10 @@ class _Attempt(NamedTuple):
                 if interferers.distance_m is not None:
                     quantities[2] = interferers.distance_m
             values = [spread(q, self.uniform(slot, n)) for n, q in enumerate(quantities)]
+            elevation_draw = self.uniform(slot, 1)
         azimuth, elevation, distance, speed, heading = values
+        if "elevation" in self.recipe.scored and isinstance(source.elevation_deg, Range):
+            elevation = _even_on_the_sphere(source.elevation_deg, elevation_draw)
         arc, line = np.where(kind == "arc", speed, 0), np.where(kind == "line", speed, 0)
         return np.stack([angles.wrap(azimuth), elevation, distance, arc, line, heading], axis=1)
 
@@ -155,18 +166,25 @@ class _Attempt(NamedTuple):
     ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """A place for the receiver, even among all that fit, and what is wrong if none does."""
         receiver, sides = self.recipe.receiver, size_m.shape[1]
-        sources = turned(points, yaw_deg[:, None, None]).reshape(len(points), -1, 3)[..., :sides]
-        mics = receiver.first.points_m[:, None]
-        mics = turned(mics, (yaw_deg[:, None] + turn_deg)[:, None]).reshape(len(points), -1, 3)
-        mics = mics[..., :sides]
-        position_m = np.zeros((len(points), 3))
+        outline = self.recipe.room.outline if self.recipe.room else None
+        tracks = turned(points, yaw_deg[:, None, None])
+        ears = turned(receiver.first.points_m[:, None], (yaw_deg[:, None] + turn_deg)[:, None])
+        sources, mics = (own.reshape(len(points), -1, 3)[..., :sides] for own in (tracks, ears))
+        position_m, corner_m = np.zeros((len(points), 3)), np.zeros(sides)
+        if outline:
+            corner_m[:2] = np.min(outline.corners_m, axis=0)
         if receiver.position_m or receiver.centred:
             given_m = receiver.position_m
             position_m[:, :sides] = given_m[:sides] if given_m else size_m / 2
-            half, at = size_m[:, None] / 2, (position_m[:, :sides] - size_m / 2)[:, None]
+            half, at = size_m[:, None] / 2, (position_m[:, :sides] - corner_m - size_m / 2)[:, None]
             mic_out = (np.abs(at + mics) > half - _ON_THE_WALL_M).any(axis=(1, 2))
             source_out = (np.abs(at + sources) > half + _ON_THE_WALL_M).any(axis=(1, 2))
-            return position_m, {_MIC_OUTSIDE: mic_out, _SOURCE_OUTSIDE: source_out}
+            faults = {_MIC_OUTSIDE: mic_out, _SOURCE_OUTSIDE: source_out}
+            if outline:
+                faults[_MIC_OUTSIDE] |= ~_inside(outline, position_m, ears, _OFF_THE_WALL_M)
+                faults[_SOURCE_OUTSIDE] |= ~_inside(outline, position_m, tracks, _OFF_THE_WALL_M)
+                faults[_HIDDEN] = ~_in_sight(outline, position_m, ears, tracks)
+            return position_m, faults
         everything = np.concatenate([sources, mics], axis=1)
         gap_m = self.recipe.room.wall_gap_m if self.recipe.room else 0
         low, high = gap_m - everything.min(axis=1), size_m - gap_m - everything.max(axis=1)
@@ -175,7 +193,57 @@ class _Attempt(NamedTuple):
         if sides == 3:
             height_m = spread(_EAR_HEIGHT_M, self.uniform("height"))
             position_m[:, 2] = np.clip(height_m, low[:, 2], high[:, 2])
-        return position_m, {_TOO_BIG: (low > high).any(axis=1)}
+        faults = {_TOO_STEEP: (low > high)[:, 2:].any(axis=1), _TOO_BIG: (low > high).any(axis=1)}
+        if outline:
+            position_m[:, :sides] += corner_m
+            for own in (ears, tracks):
+                faults[_TOO_BIG] |= ~_inside(outline, position_m, own, gap_m)
+            faults[_HIDDEN] = ~_in_sight(outline, position_m, ears, tracks)
+        return position_m, faults
+
+
+def _even_on_the_sphere(elevation_deg: Range, uniform: np.ndarray) -> np.ndarray:
+    """Elevations at numbers in [0, 1), each as likely as its share of the sphere's area."""
+    if count_values(elevation_deg) == 1:
+        return spread(elevation_deg, uniform)
+    low, high = elevation_deg.min, elevation_deg.max
+    if elevation_deg.step:  # each value stands for the belt round it
+        low -= elevation_deg.step / 2
+        high = low + elevation_deg.step * count_values(elevation_deg)
+    sines = np.sin(np.radians(np.clip([low, high], -90, 90)))
+    drawn = np.degrees(np.arcsin(sines[0] + (sines[1] - sines[0]) * uniform))
+    return spread(elevation_deg, np.clip((drawn - low) / (high - low), 0, 1 - 1e-12))
+
+
+def _inside(
+    outline: Outline, position_m: np.ndarray, tracks: np.ndarray, gap_m: float
+) -> np.ndarray:
+    """Whether (clip, point, time, 3) offsets from `position_m` stay `gap_m` inside the walls."""
+    at = flat(position_m[:, None, None] + tracks)
+    before = np.concatenate([at[..., :1], at[..., :-1]], axis=2)
+    clear = outline.clearance_m(before, at) >= gap_m + _bulge_m(at)
+    return clear.all(axis=(1, 2)) & outline.contains(at[..., 0]).all(axis=1)
+
+
+def _in_sight(
+    outline: Outline, position_m: np.ndarray, ears: np.ndarray, tracks: np.ndarray
+) -> np.ndarray:
+    """Whether the receiver's centre and every microphone see every source at every moment.
+
+    A floor plan has no pillars, so a source that is `_inside` cannot hide between two moments.
+    """
+    centre = flat(position_m)[:, None, None]
+    sources, seen = centre + flat(tracks), np.ones(len(centre), bool)
+    margin_m = _OFF_THE_WALL_M + _bulge_m(sources)
+    mics = [centre + flat(ears[:, [n]]) for n in range(ears.shape[1]) if ears[:, n].any()]
+    for mic in [centre, *mics]:
+        seen &= (outline.clearance_m(mic, sources) >= margin_m).all(axis=(1, 2))
+    return seen
+
+
+def _bulge_m(tracks: np.ndarray) -> np.ndarray:
+    """At most how far each arc of (clip, point, time) strays from the lines between its moments."""
+    return np.abs(np.diff(tracks, 2)).max(axis=2, keepdims=True, initial=0) / 4
 
 
 def _between_sources(

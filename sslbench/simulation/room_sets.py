@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sslbench.acoustics.rooms.outline import Outline
 from sslbench.acoustics.rooms.room import Room
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
@@ -51,13 +52,14 @@ class RoomSet:
     def factors(self, split: str) -> dict[str, object]:
         """The quantities that make a room of the split, for the sampler."""
         sizes = {"shape": self._listed[split]} if self._listed else self.table.sides
-        return {"walls": self.walls.quantity, **sizes}
+        return {"walls": self.walls.quantity, **sizes, "scattering": self.table.scattering}
 
     def choose(self, sampler: Sampler) -> tuple[dict[str, np.ndarray], int | None]:
-        """The columns `room`, `room_size_m` and `walls`, and how many rooms the split has."""
+        """The columns `room`, `room_size_m`, `walls` and `scattering`, and the split's rooms."""
         if self._listed:
             columns = {"room": sampler.levels["shape"], "room_size_m": sampler.value("shape")}
-            return columns | {"walls": sampler.value("walls")}, len(self._listed[sampler.split])
+            columns |= {name: sampler.value(name) for name in ("walls", "scattering")}
+            return columns, len(self._listed[sampler.split])
         # Lists are crossed with the clips' other lists, so each of their mixes has its own rooms.
         mixes, mix = 1, np.zeros_like(sampler.index)
         for name, factor in self.factors(sampler.split).items():
@@ -81,35 +83,44 @@ class RoomSet:
             size_m = np.array([own[int(place)] for place in uniform("shape") * len(own)])
         else:
             size_m = np.stack([draw(name) for name in self.table.sides], axis=1)
-        return {"room": number, "room_size_m": size_m, "walls": draw("walls")}, count
+        columns = {name: draw(name) for name in ("walls", "scattering")}
+        return columns | {"room": number, "room_size_m": size_m}, count
 
     def label(self, split: str, number: int) -> str:
         """The name of a room that `choose` gave, for the label `room`."""
         if self._listed:
-            return _name(self._listed[split][number])
+            return _name(self._listed[split][number], self.walls.outline)
         return f"room-{split}-{number}" if self.held_out else f"room-{number}"
 
     def members(self, seed: int, split: str) -> list[Member]:
         """The split's sizes. Its rooms are one member where they are all new."""
         if self.shapes:
-            return [_member(size_m) for size_m in self.shapes[split]]
+            return [_member(size_m, self.walls.outline) for size_m in self.shapes[split]]
         name = f"rooms drawn for {split if self.held_out else 'all splits'}, seed {seed}"
         identity = seeds.key(name, repr((self.table.sides, self.walls.quantity)))
+        if self.walls.outline:
+            identity = seeds.key(identity, repr(self.walls.outline.shape()))
         return [Member(what="rooms", name=name, identities=[f"{identity:x}"])]
 
-    def room(self, size_m: tuple[float, ...], walls: float) -> Room:
+    def room(self, size_m: tuple[float, ...], walls: float, scattering: float) -> Room:
         """The room of one row of `choose`'s columns."""
-        return self.walls.room(size_m, walls)
+        return self.walls.room(size_m, walls, scattering)
 
 
-def _name(size_m: tuple[float, ...]) -> str:
-    return "x".join(f"{side:.10g}" for side in size_m) + "m"
+def _name(size_m: tuple[float, ...], outline: Outline | None = None) -> str:
+    sides = "x".join(f"{side:.10g}" for side in size_m) + "m"
+    return f"plan-{sides}" if outline else sides
 
 
-def _member(size_m: tuple[float, ...]) -> Member:
-    # A room of 4 by 5 m is one of 5 by 4 m, turned.
-    unturned = _name((*sorted(size_m[:2]), *size_m[2:]))
-    return Member(what="rooms", name=_name(size_m), identities=[unturned])
+def _member(size_m: tuple[float, ...], outline: Outline | None) -> Member:
+    # A room of 4 by 5 m is one of 5 by 4 m, turned, and a plan with four right angles is a box.
+    identity = _name((*sorted(size_m[:2]), *size_m[2:]))
+    if outline:
+        lengths_m, turns_deg = zip(*outline.shape(), strict=True)
+        identity = _name((*lengths_m[:2], *size_m[2:]))
+        if turns_deg != (90, 90, 90, 90):
+            identity += f"-{seeds.key(repr((lengths_m, turns_deg))):x}"
+    return Member(what="rooms", name=_name(size_m, outline), identities=[identity])
 
 
 def gather_rooms(recipe: Recipe, table: RoomTable, left_out: LeftOut) -> RoomSet:
@@ -138,9 +149,10 @@ def gather_rooms(recipe: Recipe, table: RoomTable, left_out: LeftOut) -> RoomSet
 
 
 def _split_sizes(recipe: Recipe, table: RoomTable, held_out: bool, left_out: LeftOut) -> Sizes:
-    every = {_name(s): s for s in itertools.product(*map(all_values, table.sides.values()))}
+    sizes, outline = itertools.product(*map(all_values, table.sides.values())), table.outline
+    every = {_name(size_m, outline): size_m for size_m in sizes}
     by_split = split_rooms(
-        recipe, [_member(size_m) for size_m in every.values()], held_out, left_out
+        recipe, [_member(size_m, outline) for size_m in every.values()], held_out, left_out
     )
     return {split: [every[name] for name in names] for split, names in by_split.items()}
 

@@ -45,7 +45,8 @@ def simulated_spaces(sampler: Sampler, rooms: RoomSet) -> Spaces:
     """A simulated room for each clip."""
     chosen, count = rooms.choose(sampler)
     number, size_m, walls = chosen["room"], chosen["room_size_m"], chosen["walls"]
-    made = (rooms.room(tuple(size_m[n].tolist()), float(walls[n])) for n in range(len(number)))
+    scattering = np.nan_to_num(chosen["scattering"])
+    made = map(rooms.room, map(tuple, size_m.tolist()), walls.tolist(), scattering.tolist())
     return Spaces(made, (rooms.label(sampler.split, n) for n in number), number, count, size_m)
 
 

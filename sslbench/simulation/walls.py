@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS
 from sslbench.acoustics.rooms import shoebox
+from sslbench.acoustics.rooms.floor_plan import FloorPlan, eyring_box
 from sslbench.acoustics.rooms.room import DECAY_60_DB, Room
 from sslbench.core import limits
 from sslbench.recipe.fields import Bands, Range, extremes
@@ -25,7 +27,7 @@ class Walls:
     """
 
     def __init__(self, table: RoomTable) -> None:
-        self.table = table
+        self.table, self.outline = table, table.outline
         self.quantity: float | list[float] | Range | Bands | None
         self.quantity = table.absorption if table.rt60_s is None else table.rt60_s
         with_air = bool(table.materials) if table.air_absorption is None else table.air_absorption
@@ -42,9 +44,12 @@ class Walls:
         self.air = shoebox.air_absorption(self.bands_hz) if with_air else np.zeros(bands)
         self._materials = _material_absorptions(table)
 
-    def room(self, size_m: tuple[float, ...], value: float) -> shoebox.Shoebox:
+    def room(
+        self, size_m: tuple[float, ...], value: float, scattering: float = 0.0
+    ) -> shoebox.Shoebox | FloorPlan:
         """The room of this size, where `value` is the one RT60 or absorption drawn for it."""
         table, air_per_s = self.table, self.air * SPEED_OF_SOUND
+        box_m = eyring_box(self.outline, size_m) if self.outline else size_m
         rt60_s = None
         if self._materials is not None:
             absorption = self._materials
@@ -54,19 +59,21 @@ class Walls:
             absorption = np.array(value)
         elif isinstance(table.rt60_s, Bands):
             decay = DECAY_60_DB / self._by_band(table.rt60_s) - air_per_s
-            absorption = shoebox.eyring_absorption(size_m, decay)
+            absorption = shoebox.eyring_absorption(box_m, decay)
         else:  # the air's share is taken at 1 kHz, and `hybrid` fits the rest
             rt60_s = value
             decay = DECAY_60_DB / rt60_s - np.interp(1000, self.bands_hz, air_per_s)
-            absorption = shoebox.eyring_absorption(size_m, decay)
+            absorption = shoebox.eyring_absorption(box_m, decay)
         absorption = np.full((len(size_m), 2, len(self.bands_hz)), absorption)
-        return shoebox.Shoebox(
+        model = partial(FloorPlan, outline=self.outline) if self.outline else shoebox.Shoebox
+        return model(
             size_m=size_m,
             bands_hz=self.bands_hz,
             reflection=np.sqrt(1 - absorption),
             air=self.air,
-            decay=shoebox.eyring_decay(size_m, absorption) + air_per_s,
+            decay=shoebox.eyring_decay(box_m, absorption) + air_per_s,
             rt60_s=rt60_s,
+            scattering=scattering,
             exact=table.reflections == "exact",
             max_order=table.max_order,
             high_pass_hz=table.high_pass_hz,
@@ -111,7 +118,7 @@ def past_limits(walls: Walls, sample_rate: int, channels: int) -> Iterator[str]:
         )
     else:
         room = walls.room(smallest, liveliest)
-        count = room.count_images()
+        count = room.count_images() if isinstance(room, shoebox.Shoebox) else 0
         if room.exact and count > limits.MAX_IMAGES:
             yield (
                 f"room: a clip would need about {count:,.0f} image sources, and the limit is "

@@ -12,6 +12,7 @@ from sslbench.acoustics.filters import SPEED_OF_SOUND
 DECAY_60_DB = 6 * math.log(10)  # in nepers of energy
 FAINTEST = 1e-3  # the amplitude, after all walls, of the faintest reflection that is heard
 _EARLY_S = 0.06  # `hybrid` follows paths for this long after the direct sound
+Axes = tuple[np.ndarray, np.ndarray, np.ndarray]  # of images: see `images.lattice`
 
 
 class Pose(NamedTuple):
@@ -65,6 +66,8 @@ class Room(ABC):
         Eyring's decay of energy, air included, in nepers a second.
     rt60_s
         The broadband T30 that a `hybrid` tail is fitted to, or None.
+    scattering
+        The share of each reflection's energy that leaves its mirror path.
     exact
         Whether paths make the whole response, with no tail of noise.
     """
@@ -74,6 +77,7 @@ class Room(ABC):
     air: np.ndarray
     decay: np.ndarray
     rt60_s: float | None = None
+    scattering: float = 0.0
     exact: bool = False
     max_order: int | None = None
     high_pass_hz: float = 20.0
@@ -91,6 +95,10 @@ class Room(ABC):
     @abstractmethod
     def paths(self, pose: Pose, source_m: np.ndarray, reach_m: float) -> Paths:
         """The reflections of a (3,) source that are shorter than `reach_m` and can be heard."""
+
+    def unscattered(self, pose: Pose, source_m: np.ndarray, reach_m: float) -> Axes:
+        """The images as they would be with no `scattering`. A model that scatters gives them."""
+        raise NotImplementedError
 
     @property
     def dimensions(self) -> int:

@@ -9,6 +9,7 @@ from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.acoustics.rooms.room import (
     DECAY_60_DB,
     FAINTEST,
+    Axes,
     Paths,
     Pose,
     Room,
@@ -25,7 +26,7 @@ _RT60S_FOLLOWED = 3.0
 
 @dataclass(frozen=True, kw_only=True)
 class Shoebox(Room):
-    """A box with a corner at the origin, whose walls are mirrors.
+    """A box with a corner at the origin.
 
     Attributes
     ----------
@@ -65,10 +66,14 @@ class Shoebox(Room):
 
         return images.list_paths(self.lattice(pose, source_m, reach_m), reach_m, self.highest_order)
 
-    def lattice(
-        self, pose: Pose, source_m: np.ndarray, reach_m: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def lattice(self, pose: Pose, source_m: np.ndarray, reach_m: float) -> Axes:
         """The images along x, y and z: see `images.lattice`."""
+        from sslbench.acoustics.rooms import images
+
+        mirrored = self.reflection * math.sqrt(1 - self.scattering)
+        return images.lattice(self.size_m, mirrored, self._orders(reach_m), pose, source_m)
+
+    def unscattered(self, pose: Pose, source_m: np.ndarray, reach_m: float) -> Axes:
         from sslbench.acoustics.rooms import images
 
         return images.lattice(self.size_m, self.reflection, self._orders(reach_m), pose, source_m)
