@@ -231,4 +231,10 @@ def _reverberation(room: RoomTable | None, source: SourceTable) -> Iterator[str]
             return
 
 
-CHECKS = [_placed_in_a_room, _flat_in_two_dimensions, _sources_fit, _steep_sources_fit, _reverberation]
+CHECKS = [
+    _placed_in_a_room,
+    _flat_in_two_dimensions,
+    _sources_fit,
+    _steep_sources_fit,
+    _reverberation,
+]

@@ -38,7 +38,9 @@ _TOO_STEEP = (
     "it does not fit between floor and ceiling. "
     "Raise room.height_m, or lower the elevation, the distance or room.wall_gap_m."
 )
-_HIDDEN = "a wall hides it. Change its azimuth, lower the distance or the speed, or move the receiver."
+_HIDDEN = (
+    "a wall hides it. Change its azimuth, lower the distance or the speed, or move the receiver."
+)
 
 
 class Placement(NamedTuple):
@@ -90,6 +92,7 @@ def place(
             position_m, yaw_deg = np.zeros((len(rows), 3)), np.zeros(len(rows))
             if size_m is not None:
                 yaw_deg = tried.yaw_deg()
+                points = sampler.by_scene(points)  # one place serves all of a scene's versions
                 position_m, walls = tried.position_m(size_m[rows], points, yaw_deg, turn_deg[rows])
                 faults |= walls
             bad = np.any(list(faults.values()), axis=0)
@@ -98,12 +101,13 @@ def place(
             if attempt == _ATTEMPTS - 1 and bad.any():
                 reason = next(text for text, at in faults.items() if at[bad.argmax()])
                 raise UserError(f"Cannot place {_describe(out, size_m, rows[bad][0])}: {reason}")
-            rows = rows[bad]
+            rows = rows[sampler.by_scene(bad[:, None]).any(axis=1)]
         return rows
 
     left = settle(np.arange(len(present)), range(_EASY_ATTEMPTS))
     # A few go first, so that a hopeless recipe is refused quickly.
-    for rows in (left[:16], left[16:]):
+    few = 16 * sampler.versions
+    for rows in (left[:few], left[few:]):
         settle(rows, range(_EASY_ATTEMPTS, _ATTEMPTS))
     return out
 
@@ -262,7 +266,12 @@ def _between_sources(
         if description.field_of_view == "lateral":
             azimuth = angles.fold(azimuth, description.fold_axis_deg)
         one, other = np.triu_indices(present.shape[1], 1)
-        apart = np.abs(angles.difference(azimuth[:, one], azimuth[:, other])).min(axis=2)
-        close = apart < recipe.source.min_separation_deg - 1e-6
+        if "elevation" in recipe.scored:
+            elevation = angles.elevation_of(heard)
+            towards = angles.direction(azimuth, elevation)
+            apart = angles.great_circle_deg(towards[:, one], towards[:, other])
+        else:
+            apart = np.abs(angles.difference(azimuth[:, one], azimuth[:, other]))
+        close = apart.min(axis=2) < recipe.source.min_separation_deg - 1e-6
         faults[_TOO_CLOSE] = (close & present[:, one] & present[:, other]).any(axis=1)
     return faults

@@ -63,7 +63,7 @@ class RoomSet:
         # Lists are crossed with the clips' other lists, so each of their mixes has its own rooms.
         mixes, mix = 1, np.zeros_like(sampler.index)
         for name, factor in self.factors(sampler.split).items():
-            if isinstance(factor, list):
+            if isinstance(factor, list) and name not in sampler.paired:
                 mixes, mix = mixes * len(factor), mix * len(factor) + sampler.levels[name]
         count = self.table.count.of(sampler.split if self.held_out else "test")
         number = sampler.index

@@ -21,6 +21,7 @@ class MeasuredResponse:
     arrival: int
     distance_m: float
     rt60_s: float
+    elevation_deg: float | None = None  # None where no source of the dataset is off the horizon
 
 
 Space: TypeAlias = Room | MeasuredResponse | None
@@ -53,11 +54,14 @@ def simulated_spaces(sampler: Sampler, rooms: RoomSet) -> Spaces:
 def measured_spaces(sampler: Sampler, measured: MeasuredRoomSet, position: np.ndarray) -> Spaces:
     """Each clip's response, given its `position` (clip,) among the split's."""
     pairs = measured.positions[sampler.split]
+    elevated = any(np.nan_to_num(room.elevation_deg).any() for room in measured.rooms)
 
     def response(number: int, index: int) -> MeasuredResponse:
         room = measured.rooms[number]
         arrival, distance_m = int(room.arrival[index]), float(room.distance_m[index])
-        return MeasuredResponse(room.responses[index], arrival, distance_m, float(room.rt60_s))
+        elevation_deg = float(room.elevation_deg[index]) if elevated else None
+        taps = room.responses[index]
+        return MeasuredResponse(taps, arrival, distance_m, float(room.rt60_s), elevation_deg)
 
     names = (measured.rooms[pairs[n][0]].name for n in position)
     return Spaces((response(*pairs[n]) for n in position), names, sampler.index)

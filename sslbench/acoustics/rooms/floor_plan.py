@@ -44,7 +44,9 @@ class FloorPlan(Room):
     @property
     def _highest_order(self) -> int:
         """In the upright walls."""
-        return highest_order(self.outline, _CANDIDATES) if self.max_order is None else self.max_order
+        return (
+            highest_order(self.outline, _CANDIDATES) if self.max_order is None else self.max_order
+        )
 
     def early_reach_m(self, distance_m: float) -> float:
         """Cut short where longer paths would meet more walls than can be searched."""
@@ -122,7 +124,9 @@ def _visible_images(
     order = highest if exact else min(math.ceil(reach_m / _free_path_m(outline)) + 1, highest)
     while True:
         # The last five arguments are for ray tracing, which is off.
-        search = libroom.Room(walls, range(len(walls)), [], SPEED_OF_SOUND, order, 0, 0, 1, 1, False)
+        search = libroom.Room(
+            walls, range(len(walls)), [], SPEED_OF_SOUND, order, 0, 0, 1, 1, False
+        )
         search.add_mic([receiver.real, receiver.imag, 0])
         search.image_source_model([source.real, source.imag, 0])
         offsets = flat(search.sources.T.astype(float)) - receiver

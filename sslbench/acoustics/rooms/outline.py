@@ -81,7 +81,9 @@ class Outline:
         for ring in (corners, corners[::-1].conj()):  # and its mirror image
             sides = np.roll(ring, -1) - ring
             turns_deg = np.degrees(np.angle(np.roll(sides, -1) / sides))
-            walls = list(zip(abs(sides).round(3).tolist(), turns_deg.round(1).tolist(), strict=True))
+            walls = list(
+                zip(abs(sides).round(3).tolist(), turns_deg.round(1).tolist(), strict=True)
+            )
             listings += [walls[first:] + walls[:first] for first in range(len(walls))]
         return min(listings)
 

@@ -29,9 +29,9 @@ def with_scattered(
     rate = receiver.sample_rate
     axes = room.unscattered(pose, source_m, reach_m)
     by_band, envelope = _lost(*axes, room.scattering, room.air, reach_m, rate)
-    if radiated is not None:
-        by_band *= radiated
     gain = np.sqrt(by_band) @ band_weights(room.bands_hz, diffuse.frame_size(rate), rate)
+    if radiated is not None:
+        gain *= np.sqrt(radiated)
     key = seeds.key(key, "scattered")
     noise = diffuse.noise(receiver, key, len(envelope), gain, dimensions=room.dimensions)
     heard = early[:, LEAD + receiver.latency :][:, : len(envelope)]

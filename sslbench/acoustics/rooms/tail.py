@@ -22,7 +22,7 @@ def with_tail(
 ) -> np.ndarray:
     """Continue a (channel, tap) response, whose paths end at `reach_m`, with noise from `key`.
 
-    `radiated` is the source's power in each of the room's bands, (band,), against that of a source
+    `radiated` is the source's power in each bin of a `diffuse` frame, against that of a source
     that radiates evenly at 1.
     """
     rate = receiver.sample_rate
@@ -30,13 +30,12 @@ def with_tail(
     start = LEAD + receiver.latency + round(start_s * rate)
     rings_s = room.longest_rt60_s if room.rt60_s is None else max(room.longest_rt60_s, room.rt60_s)
     length = max(round(rings_s * rate), early.shape[1] - start)
-    to_bins = band_weights(room.bands_hz, diffuse.frame_size(rate), rate)
-    decay = room.decay @ to_bins
+    decay = room.decay @ band_weights(room.bands_hz, diffuse.frame_size(rate), rate)
     slowest = decay.min()
     power = diffuse_power(room.volume, room.dimensions, start_s)
     gain = math.sqrt(power / rate) * np.exp(-0.5 * start_s * decay)
     if radiated is not None:
-        gain *= np.sqrt(radiated) @ to_bins
+        gain *= np.sqrt(radiated)
     tail = diffuse.noise(receiver, key, length, gain, decay - slowest, room.dimensions)
     if room.dimensions == 2:
         tail /= np.sqrt(1 + np.arange(length, dtype=np.float32) / (start_s * rate))
