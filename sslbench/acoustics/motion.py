@@ -12,10 +12,10 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sslbench.acoustics.directivity import Aim
 from sslbench.acoustics.filters import convolve
-from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.acoustics.receivers.tables import ReceiverTables
-from sslbench.acoustics.response import specular
+from sslbench.acoustics.response import aimed_paths, specular
 from sslbench.acoustics.rooms.room import Pose, Room
 from sslbench.core import angles
 
@@ -64,6 +64,7 @@ def convolve_moving(
     pose: Pose,
     path: Path,
     turn_deg_s: float,
+    aim: Aim | None = None,
 ) -> np.ndarray:
     """As `filters.convolve`, for a scene that has `response` and `pose` in the clip's middle."""
     rate = receiver.sample_rate
@@ -80,7 +81,7 @@ def convolve_moving(
     fine = heard(np.arange(0, length + hop, hop) / rate - length / rate / 2)
     out = np.zeros((receiver.channels, length), np.float32)
     for first in range(0, len(fine), _KNOTS_AT_ONCE):
-        starts, filters = direct_paths(receiver, fine[first : first + _KNOTS_AT_ONCE])
+        starts, filters = aimed_paths(receiver, fine[first : first + _KNOTS_AT_ONCE], aim)
         _fade_filters(out, sound, start - starts, filters[..., ::-1].copy(), first, hop)
     if room is None:
         return out
@@ -89,11 +90,11 @@ def convolve_moving(
     hop = round(_COARSE_S * rate)
     moments = np.append(times(hop), 0.0)  # the knots, and then the clip's middle
     sources_m = pose.position_m + turned(path.at(moments), pose.yaw_deg)
-    delays, directs = direct_paths(receiver, heard(moments))
+    delays, directs = aimed_paths(receiver, heard(moments), aim)
 
     def early(n: int) -> np.ndarray:
         now = Pose(pose.position_m, pose.yaw_deg + turn_deg_s * moments[n])
-        return specular(room, receiver, now, sources_m[n], reach_m, delays[n], directs[n])
+        return specular(room, receiver, now, sources_m[n], reach_m, delays[n], directs[n], aim)
 
     middle = early(-1)
     late = np.pad(response, [(0, 0), (0, max(0, middle.shape[1] - response.shape[1]))])

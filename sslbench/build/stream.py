@@ -150,7 +150,8 @@ def render_batch(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The audio, float32 (clip, channel, sample), and the label columns of the clips at `indices`.
 
-    The audio is put into `out` if that is given. An endless plan has clips past its split's end.
+    The audio is put into `out` if that is given. Kept arrays are among the columns. An endless
+    plan has clips past its split's end.
     """
     if out is None:
         shape = (len(indices), plan.description.channels, plan.description.samples)
@@ -160,7 +161,7 @@ def render_batch(
     rows = []
     for place, clip in zip(out, clips, strict=True):
         place[:] = clip.audio
-        rows.append(clip.labels)
+        rows.append({**clip.kept, **clip.labels})
     return out, {name: np.array([row[name] for row in rows]) for name in rows[0]}
 
 

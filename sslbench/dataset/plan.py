@@ -13,16 +13,22 @@ class Clip(NamedTuple):
 
     `audio` is float32, shaped (channel, sample). `labels` always has `clip_id`, `azimuth_deg`,
     `kind` and `group`. Each label is a str, a float (NaN where unknown) or an array, and has the
-    same name, type and shape in all clips of a dataset.
+    same name, type and shape in all clips of a dataset. `kept` has the arrays of a recipe's `keep`.
     """
 
     audio: np.ndarray
     labels: dict[str, Any]
+    kept: Mapping[str, np.ndarray] = {}
 
     @property
     def signals(self) -> dict[str, np.ndarray]:
         """The clip's float32 arrays by name, as `shards.signal_shapes` lists them."""
-        return {"audio": self.audio}
+        return {"audio": self.audio, **self.kept}
+
+
+def response_taps(samples: int, sample_rate: int) -> int:
+    """The length of a kept response. No sound that a clip holds was played a second before it."""
+    return samples + sample_rate
 
 
 class Plan(Protocol):

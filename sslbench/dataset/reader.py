@@ -176,7 +176,7 @@ class StoredSplit:
         return self._starts[-1]
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        """One clip: ``audio``, float32 (channel, sample), and each of its labels."""
+        """One clip: ``audio``, float32 (channel, sample), any kept arrays, and its labels."""
         index = range(self._starts[-1])[index]
         shard, item = bisect_right(self._starts, index) - 1, {}
         for name, shape in self._shapes.items():
@@ -190,7 +190,12 @@ class StoredSplit:
         return (self[index] for index in range(len(self)))
 
     def read(self, indices: ArrayLike, signal: str = "audio") -> np.ndarray:
-        """A signal of the clips at `indices`, in that order: float32 (clip, channel, sample)."""
+        """The audio or a kept array at `indices`, in that order: float32, one row a clip."""
+        if signal not in self._shapes:
+            raise UserError(
+                f"{self.folder} has no {signal!r}, only {', '.join(self._shapes)}. "
+                "A recipe's `keep` stores more."
+            )
         wanted = np.asarray(indices).reshape(-1)
         places = sorted(zip(wanted.tolist(), range(len(wanted)), strict=True))
         whole = wanted.dtype.kind in "iu"

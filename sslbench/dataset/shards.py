@@ -18,7 +18,7 @@ import xxhash
 from h5py import h5d, h5l, h5o, h5p, h5s, h5t
 
 from sslbench.dataset.manifest import Description
-from sslbench.dataset.plan import Clip
+from sslbench.dataset.plan import Clip, response_taps
 
 AUDIO_DTYPE = np.dtype("<f4")
 TEXT_LABELS = ("clip_id", "kind", "group")
@@ -48,7 +48,10 @@ def shard_name(split: str, number: int) -> str:
 
 def signal_shapes(description: Description) -> dict[str, tuple[int, ...]]:
     """The shape of each signal in one clip, in the order of the checksum."""
-    return {"audio": (description.channels, description.samples)}
+    clip = description.channels, description.samples
+    taps = response_taps(description.samples, description.sample_rate)
+    others = {"sources": (description.kept_sources, *clip), "response": (clip[0], taps)}
+    return {name: others.get(name, clip) for name in ("audio", *description.keep)}
 
 
 def signal_bytes(shape: Sequence[int]) -> int:

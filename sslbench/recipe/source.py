@@ -21,13 +21,18 @@ from sslbench.recipe.fields import (
     extremes,
     within,
 )
+from sslbench.recipe.receiver import ReceiverTable
 from sslbench.recipe.sounds import SoundsTable, below_nyquist
 
 _SPEED_OF_SOUND = 340.0  # a little slow, to be safe
 _HEARD_S = 0.002  # of direct sound in every clip, at least
+_FARTHEST_KEPT_M = 200.0  # so that a kept response has every tap that reaches the clip
 _WALKING = Range(min=-1, max=1)
 
 _Path = Literal["still", "arc", "line"]
+_Directivities = Annotated[
+    list[Literal["omni", "voice", "cardioid", "loudspeaker"]], OneOrMore, Field(min_length=1)
+]
 Ratio = Annotated[Quantity, within(-60, 60)]
 Count = Annotated[Whole, Field(ge=0, le=limits.MAX_SOURCES)]
 Distance = Annotated[Quantity, within(0.1, 2 * limits.MAX_ROOM_M)]
@@ -64,6 +69,8 @@ class SourceTable(Table):
     path: Annotated[list[_Path], OneOrMore, Field(min_length=1)] = ["still"]  # noqa: RUF012
     speed_m_s: Annotated[Quantity, within(-50, 50)] = _WALKING
     heading_deg: Azimuth = FULL_CIRCLE
+    directivity: _Directivities = ["omni"]  # noqa: RUF012
+    facing_deg: Azimuth = 0.0
 
     @property
     def moves(self) -> bool:
@@ -95,6 +102,13 @@ class InterferersTable(Table):
     azimuth_deg: Azimuth = FULL_CIRCLE
     distance_m: Distance | None = None
     sounds: list[SoundsTable] = Field(default_factory=list)
+    directivity: _Directivities | None = None
+    facing_deg: Azimuth | None = None
+
+    def aimed_like(self, source: SourceTable) -> tuple[_Directivities, Azimuth]:
+        """Their `directivity` and `facing_deg`: the source's, but for those that they set."""
+        names = source.directivity if self.directivity is None else self.directivity
+        return names, source.facing_deg if self.facing_deg is None else self.facing_deg
 
 
 def _interferers_below_nyquist(
@@ -138,4 +152,39 @@ def _heard_in_time(
         )
 
 
-CHECKS = [_interferers_below_nyquist, _few_enough, _in_view, _heard_in_time]
+def _can_face(
+    source: SourceTable, interferers: InterferersTable | None, measured_rooms: list[Table]
+) -> Iterator[str]:
+    tables = {"source": (source.directivity, source.facing_deg != 0)}
+    if interferers:
+        names, _ = interferers.aimed_like(source)
+        tables["interferers"] = names, interferers.facing_deg is not None
+    for table, (names, turned) in tables.items():
+        if turned and set(names) == {"omni"}:
+            yield (
+                f'{table}.facing_deg: an "omni" source sounds the same whichever way it faces. '
+                'Add directivity = "voice", "cardioid" or "loudspeaker", or remove facing_deg.'
+            )
+    if measured_rooms and set(source.directivity) != {"omni"}:
+        yield "source.directivity: a measured room has its own loudspeaker's. Remove it."
+
+
+def _can_be_kept(
+    keep: list[str], source: SourceTable, receiver: ReceiverTable, measured_rooms: list[Table]
+) -> Iterator[str]:
+    if "direct" in keep and measured_rooms:
+        yield 'keep: a measured response does not say which part of it is "direct". Remove that.'
+    if "response" in keep and (source.moves or receiver.turn_deg_s != 0):
+        yield 'keep: a moving source or a turning receiver has no one "response". Remove that.'
+    if "response" in keep and extremes(source.distance_m)[1] > _FARTHEST_KEPT_M:
+        yield f'keep: "response" needs a source.distance_m of at most {_FARTHEST_KEPT_M:g}.'
+
+
+CHECKS = [
+    _interferers_below_nyquist,
+    _few_enough,
+    _in_view,
+    _heard_in_time,
+    _can_face,
+    _can_be_kept,
+]

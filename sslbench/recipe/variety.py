@@ -48,4 +48,12 @@ def _has_two_sides(variety: VarietyTable | None, receiver: ReceiverTable) -> Ite
                 yield f"variety.{key}: no microphone lies to the left of another. Remove it."
 
 
-CHECKS = [_head_can_vary, _has_two_sides]
+def _parts_add_up(variety: VarietyTable | None, keep: list[str]) -> Iterator[str]:
+    if variety and extremes(variety.clipping_db)[1] and {"clean", "sources"} & set(keep):
+        yield (
+            'keep: a clipped mix is not the sum of its sources and its noise. Remove "clean" and '
+            '"sources", or variety.clipping_db.'
+        )
+
+
+CHECKS = [_head_can_vary, _has_two_sides, _parts_add_up]

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.fft
 
+from sslbench.acoustics.directivity import Aim, minimum_phase
 from sslbench.acoustics.filters import convolve, fast_size
-from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.acoustics.receivers.tables import ReceiverTables
+from sslbench.acoustics.response import aimed_paths
 from sslbench.core import seeds
 from sslbench.recipe.variety import VarietyTable
 from sslbench.simulation.sampling import Sampler, each
@@ -57,6 +58,7 @@ def reshape_head(
     response: np.ndarray,
     receiver: ReceiverTables,
     source_m: np.ndarray,
+    aim: Aim | None,
     augmentation: Augmentation,
     key: int,
 ) -> None:
@@ -75,7 +77,7 @@ def reshape_head(
     spread_db = augmentation.head_db * _KNOT_HZ / (_KNOT_HZ + _HEAD_HZ)
     spectra = _minimum_phase(spread_db * (curves[0] + own * curves[1:]), rate)
     spectra *= _advance(sides * leftward * augmentation.head_delay_s, rate)
-    (start,), (direct,) = direct_paths(receiver, source_m[None])
+    (start,), (direct,) = aimed_paths(receiver, source_m[None], aim)
     place = response[:, start : start + direct.shape[1]]
     place += _filtered(direct, spectra - 1)[:, : place.shape[1]]
 
@@ -121,11 +123,7 @@ def _minimum_phase(gains_db: np.ndarray, sample_rate: int) -> np.ndarray:
     """The spectra (filter, bin) with least delay that have these gains (filter, knot)."""
     frequency = _frequencies(sample_rate)
     nepers = [np.interp(frequency, _KNOT_HZ, row) for row in gains_db * (math.log(10) / 20)]
-    cepstra = np.fft.irfft(nepers)
-    half = cepstra.shape[1] // 2
-    cepstra[:, 1:half] *= 2
-    cepstra[:, half + 1 :] = 0
-    return np.exp(np.fft.rfft(cepstra))
+    return minimum_phase(np.array(nepers))
 
 
 def _advance(seconds: np.ndarray, sample_rate: int) -> np.ndarray:

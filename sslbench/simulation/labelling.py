@@ -28,6 +28,10 @@ def planned(recipe: Recipe, scene: Scene) -> dict[str, Any]:
     if isinstance(room, MeasuredResponse):
         return labels | {"distance_m": room.distance_m, "rt60_s": room.rt60_s}
     labels |= {"elevation_deg": path.elevation_deg, "distance_m": path.distance_m}
+    if set(recipe.source.directivity) != {"omni"}:
+        aim = scene.emitters[0].aim
+        labels["directivity"] = aim.directivity.name if aim else "omni"
+        labels["facing_deg"] = float(angles.wrap(aim.facing_deg)) if aim else math.nan
     if room is None:
         return labels
     return labels | {
@@ -56,16 +60,26 @@ def heard(recipe: Recipe, scene: Scene, rendered: Rendered) -> dict[str, Any]:
 
 def _frames(recipe: Recipe, scene: Scene, rendered: Rendered) -> Positions:
     shape, rate = (recipe.frames, max(recipe.source.count)), recipe.sample_rate
-    azimuth_deg, active = np.full(shape, np.nan), np.zeros(shape, bool)
+    azimuth_deg, elevation_deg, distance_m = np.full((3, *shape), np.nan)
+    active = np.zeros(shape, bool)
     edges = np.arange(recipe.frames + 1) * recipe.frame_s * rate
     edges = np.minimum(np.rint(edges).astype(int), scene.samples)
     time_s = ((edges[:-1] + edges[1:]) - scene.samples) / 2 / rate
     for slot, emitter in enumerate(scene.emitters):
         if not emitter.is_target:
             break
-        heading = angles.azimuth_of(emitter.path.at(time_s))
+        offsets_m = emitter.path.at(time_s)
+        heading = angles.azimuth_of(offsets_m)
         azimuth_deg[:, slot] = angles.wrap(np.round(heading - scene.turn_deg_s * time_s, 9))
+        elevation_deg[:, slot] = np.round(angles.elevation_of(offsets_m), 9)
+        distance_m[:, slot] = np.round(np.linalg.norm(offsets_m, axis=1), 9)
         sounding = active_frames(rendered.sources[slot].dry, rate)
         sounding = sounding.repeat(frame_length(rate))[: edges[-1]]
         active[:, slot] = np.add.reduceat(sounding, edges[:-1]) > _ACTIVE_SHARE * np.diff(edges)
-    return Positions(azimuth_deg, active=active, by_frame=True)
+    return Positions(
+        azimuth_deg,
+        elevation_deg if "elevation" in recipe.scored else None,
+        distance_m if "distance" in recipe.scored else None,
+        active,
+        by_frame=True,
+    )

@@ -21,6 +21,8 @@ class Rendered(NamedTuple):
     audio: np.ndarray
     sources: list[Heard]
     snr_db: float
+    gains: list[float]  # of each source in the clip
+    mics: Microphones | None
 
 
 def render(scene: Scene) -> Rendered:
@@ -40,9 +42,10 @@ def render(scene: Scene) -> Rendered:
     if not all(power > 0 for power in powers):
         raise UserError("A source is silent throughout a clip, so it can have no label or SNR.")
     clean = targets = sources[0].audio
-    power = powers[0]
+    power, gains = powers[0], [1.0]
     for slot, emitter in enumerate(scene.emitters[1:], start=1):
         gain = math.sqrt(powers[0] / powers[slot] * 10 ** (emitter.ratio_db / 10))
+        gains.append(gain)
         clean = clean + gain * sources[slot].audio
         if emitter.is_target:  # interferers come last, and count for neither SNR nor level
             targets, power = clean, active_power(filtered(clean), rate)
@@ -58,11 +61,11 @@ def render(scene: Scene) -> Rendered:
         power = active_power(targets, rate)
 
     if math.isnan(scene.level_db):
-        audio *= scene.amplitude
+        level = scene.amplitude
     else:
         peak = float(max(audio.max(), -audio.min()))
-        audio *= min(10 ** (scene.level_db / 20) / math.sqrt(power), _PEAK / peak)
-    return Rendered(audio, sources, snr_db)
+        level = min(10 ** (scene.level_db / 20) / math.sqrt(power), _PEAK / peak)
+    return Rendered(audio * level, sources, snr_db, [level * gain for gain in gains], mics)
 
 
 def _record(

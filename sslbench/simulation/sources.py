@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sslbench.acoustics.directivity import Aim, prepare_directivity
 from sslbench.acoustics.motion import Path
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.sampling import Sampler, each, spread
@@ -26,6 +27,7 @@ class Emitter:
     from_emission: bool
     ratio_db: float  # its level at the receiver, against the first source's
     is_target: bool
+    aim: Aim | None = None  # None where it radiates evenly
 
 
 class Cast(NamedTuple):
@@ -85,10 +87,28 @@ def draw_emitters(
             from_emission=cast.bare | timed,
             ratio_db=ratio_db,
             is_target=repeat(is_target),
+            aim=_draw_aims(recipe, sampler, slot),
         )
         slots.append(emitters)
     for present, *own in zip(cast.present.tolist(), *slots, strict=True):
         yield tuple(compress(own, present))
+
+
+def _draw_aims(recipe: Recipe, sampler: Sampler, slot: int) -> Iterator[Aim | None]:
+    """The first source's lists are crossed with the others; further sources draw from them."""
+    names, facing = recipe.source.directivity, recipe.source.facing_deg
+    if recipe.interferers and slot >= max(recipe.source.count):
+        names, facing = recipe.interferers.aimed_like(recipe.source)
+    if slot == 0:
+        chosen, facings_deg = sampler.value("directivity"), sampler.value("facing_deg")
+    else:
+        chosen = spread(names, sampler.uniform("directivity", slot))
+        facings_deg = spread(facing, sampler.uniform("facing_deg", slot))
+    for name, facing_deg in zip(chosen.tolist(), facings_deg.tolist(), strict=True):
+        if name == "omni":
+            yield None
+        else:
+            yield Aim(prepare_directivity(name, recipe.sample_rate), facing_deg)
 
 
 def _draw_sounds(

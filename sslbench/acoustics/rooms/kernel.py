@@ -11,6 +11,7 @@ from sslbench.acoustics.receivers.directions import nearest
 from sslbench.acoustics.rooms.images import GAINS, OFFSET, ORDER, STRONGEST
 from sslbench.acoustics.rooms.room import FAINTEST
 
+EVEN = np.ones((1, 1))  # the weights of a source that radiates evenly
 _BATCH = 256  # images that are handed on at a time, so that they stay in the processor's cache
 
 
@@ -33,6 +34,8 @@ def add_paths(
     receiver: PlacedReceiver,
     images_m: np.ndarray,
     wall_gains: np.ndarray,
+    facings: np.ndarray,
+    weights: np.ndarray,
     air: np.ndarray,
     guess: int,
 ) -> int:
@@ -41,6 +44,9 @@ def add_paths(
     A path comes from a row of `images_m` (path, 3), the offset from the receiver, with a row of
     `wall_gains` (path, band). For open microphones the last axis of `out` holds the terms of each
     sample, for `filter_terms`. Returns the last path's direction in the grid: the next `guess`.
+
+    A directional source has `Directivity.weights` (cosine, part), and its images face along the
+    rows of `facings`. Then `out` holds all bands once for each part. Other sources give `EVEN`.
     """
     rotation, points, per_metre, table, vectors, first, neighbours, is_open = receiver
     bands, channels = out.shape[0], out.shape[1]
@@ -48,22 +54,27 @@ def add_paths(
     rows = out.reshape(bands * channels, out.shape[2])
     filters = table.reshape(len(table) * ears, table.shape[2], taps)
     delayed = np.zeros((1, taps), np.float32)
-    gains = np.zeros(bands, np.float32)
+    kept = np.zeros(len(air), np.float32)
+    directional = len(weights) > 1
+    gains = np.zeros(bands, np.float32) if directional else kept
     for path in range(len(images_m)):
         x, y, z = images_m[path, 0], images_m[path, 1], images_m[path, 2]
         if not is_open:
             front = rotation[0, 0] * x + rotation[0, 1] * y
             side = rotation[1, 0] * x + rotation[1, 1] * y
             guess = nearest(vectors, first, neighbours, front, side, z, guess)
-        for band in range(bands):
-            gains[band] = wall_gains[path, band]
+        for band in range(len(air)):
+            kept[band] = wall_gains[path, band]
             if air[band] > 0:
-                gains[band] *= np.exp(-0.5 * air[band] * np.sqrt(x * x + y * y + z * z))
+                kept[band] *= np.exp(-0.5 * air[band] * np.sqrt(x * x + y * y + z * z))
         for point in range(len(points)):
             dx, dy, dz = x - points[point, 0], y - points[point, 1], z - points[point, 2]
             distance = np.sqrt(dx * dx + dy * dy + dz * dz)
             delay = distance * per_metre
             whole = int(delay + 0.5)
+            if directional:
+                along = facings[path, 0] * dx + facings[path, 1] * dy + facings[path, 2] * dz
+                _radiate(gains, kept, weights, -along / distance)
             if is_open:
                 part, start = np.float32(delay - whole), np.uint64(whole * TERMS)
                 for band in range(bands):
@@ -85,6 +96,17 @@ def add_paths(
                     for n in range(np.uint64(taps)):
                         rows[row, np.uint64(whole) + n] += gain * delayed[0, n]
     return guess
+
+
+@numba.njit(cache=True, fastmath=True, inline="always")
+def _radiate(gains: np.ndarray, kept: np.ndarray, weights: np.ndarray, cosine: float) -> None:
+    """Fill `gains` with each band that a path has `kept`, times each part's weight."""
+    place = (1 + cosine) * (len(weights) - 1) / 2
+    below = min(int(place), len(weights) - 2)
+    for part in range(weights.shape[1]):
+        low, high = weights[below, part], weights[below + 1, part]
+        for band in range(len(kept)):
+            gains[part * len(kept) + band] = kept[band] * (low + (place - below) * (high - low))
 
 
 @numba.njit(cache=True, inline="always")
@@ -109,11 +131,14 @@ def add_images(
     zs: np.ndarray,
     reach: float,
     max_order: int,
+    facing: np.ndarray,
+    weights: np.ndarray,
     air: np.ndarray,
 ) -> None:
     """`add_paths` for a shoebox's lattice, without ever holding its millions of paths at once."""
     images_m = np.empty((_BATCH + len(zs), 3))
     gains = np.empty((len(images_m), len(air)))
+    facings = np.empty_like(images_m)
     count = guess = 0
     for i in range(len(xs)):
         for j in range(len(ys)):
@@ -134,11 +159,17 @@ def add_images(
                     gains[row, band] = (
                         xs[i, GAINS + band] * ys[j, GAINS + band] * zs[k, GAINS + band]
                     )
+                if len(weights) > 1:  # each wall mirrors the source along one axis
+                    facings[row, 0] = -facing[0] if int(xs[i, ORDER]) & 1 else facing[0]
+                    facings[row, 1] = -facing[1] if int(ys[j, ORDER]) & 1 else facing[1]
+                    facings[row, 2] = -facing[2] if int(zs[k, ORDER]) & 1 else facing[2]
                 count += 1
             if count >= _BATCH:
-                guess = add_paths(out, receiver, images_m[:count], gains[:count], air, guess)
+                guess = add_paths(
+                    out, receiver, images_m[:count], gains, facings, weights, air, guess
+                )
                 count = 0
-    add_paths(out, receiver, images_m[:count], gains[:count], air, guess)
+    add_paths(out, receiver, images_m[:count], gains, facings, weights, air, guess)
 
 
 @numba.njit(cache=True, fastmath=True)

@@ -1,11 +1,14 @@
 """A room's reflections as a receiver hears them."""
 
 import math
+from functools import lru_cache
 
 import numba
 import numpy as np
+import scipy.fft
 
-from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS, join_bands
+from sslbench.acoustics.directivity import Aim, Directivity
+from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS, band_weights, fast_size, join_bands
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms import kernel
 from sslbench.acoustics.rooms.room import Pose, Room
@@ -13,11 +16,22 @@ from sslbench.acoustics.rooms.shoebox import Shoebox
 
 
 def reflections(
-    room: Room, receiver: ReceiverTables, pose: Pose, source_m: np.ndarray, reach_m: float
+    room: Room,
+    receiver: ReceiverTables,
+    pose: Pose,
+    source_m: np.ndarray,
+    reach_m: float,
+    aim: Aim | None = None,
 ) -> np.ndarray:
     """The response (channel, tap) of the paths shorter than `reach_m`, without the direct one."""
     rate = receiver.sample_rate
-    response = join_bands(_by_band(room, receiver, pose, source_m, reach_m), room.bands_hz, rate)
+    by_band = _by_band(room, receiver, pose, source_m, reach_m, aim)
+    if aim and len(aim.directivity.spectra) > 1:
+        size = fast_size(by_band.shape[2] + rate // 40)  # room for the filters to ring
+        spectra = scipy.fft.rfft(by_band, size) * _shares(aim.directivity, room.bands_hz, size)
+        response = scipy.fft.irfft(spectra.sum(axis=0), size)[:, : by_band.shape[2]].copy()
+    else:
+        response = join_bands(by_band, room.bands_hz, rate)
     if not room.high_pass_hz:
         return response
     # Paths are all positive, and pile up to an offset that no real source radiates.
@@ -25,10 +39,24 @@ def reflections(
     return _high_pass(response, ring, math.tan(math.pi * room.high_pass_hz / rate))
 
 
+@lru_cache(maxsize=32)
+def _shares(directivity: Directivity, bands_hz: tuple[float, ...], size: int) -> np.ndarray:
+    """The gain of each row of `_by_band` in each bin of a real FFT: (part × band, 1, bin)."""
+    rate = directivity.sample_rate
+    parts = directivity.spectra @ band_weights(directivity.bands_hz, size, rate)
+    shares = parts[:, None] * band_weights(bands_hz, size, rate)
+    return shares.reshape(-1, 1, shares.shape[2]).astype(np.float32)
+
+
 def _by_band(
-    room: Room, receiver: ReceiverTables, pose: Pose, source_m: np.ndarray, reach_m: float
+    room: Room,
+    receiver: ReceiverTables,
+    pose: Pose,
+    source_m: np.ndarray,
+    reach_m: float,
+    aim: Aim | None,
 ) -> np.ndarray:
-    """The reflections in each band: (band, channel, tap)."""
+    """The reflections in each band, for each part of a directivity: (row, channel, tap)."""
     rotation, grid = pose.rotation, receiver.grid
     points_m, per_metre = receiver.points_m @ rotation, receiver.sample_rate / SPEED_OF_SOUND
     directions = grid.vectors, grid.first, grid.neighbours
@@ -39,16 +67,24 @@ def _by_band(
     # Open microphones have one filter for all directions. So their paths are only sorted into
     # samples, term by term of the delay's polynomial, and filtered together afterwards.
     terms = TERMS if receiver.is_open else 1
-    out = np.zeros((len(room.bands_hz), receiver.channels, taps * terms), np.float32)
+    weights = aim.directivity.weights if aim else kernel.EVEN
+    facing = aim.axis(source_m - pose.position_m) if aim else np.zeros(3)
+    out = np.zeros(
+        (weights.shape[1] * len(room.bands_hz), receiver.channels, taps * terms), np.float32
+    )
     if isinstance(room, Shoebox):
         axes = room.lattice(pose, source_m, reach_m)
-        kernel.add_images(out, placed, *axes, reach_m, room.highest_order, room.air)
+        kernel.add_images(
+            out, placed, *axes, reach_m, room.highest_order, facing, weights, room.air
+        )
     else:
         paths = room.paths(pose, source_m, reach_m)
         if (paths.delays_s * SPEED_OF_SOUND > reach_m + 1e-6).any():  # the kernel checks no bounds
             raise ValueError(f"{type(room).__name__} lists paths longer than {reach_m:g} m.")
         images_m = SPEED_OF_SOUND * paths.delays_s[:, None] * paths.arrivals
-        kernel.add_paths(out, placed, images_m, paths.gains, room.air, 0)
+        # All microphones get the gain with which the path leaves for the receiver's centre.
+        facings = -(paths.departures @ facing)[:, None] * paths.arrivals
+        kernel.add_paths(out, placed, images_m, paths.gains, facings, weights, room.air, 0)
     if not receiver.is_open:
         return out
     filtered = kernel.filter_terms(out.reshape(-1, taps, TERMS), receiver.table[0, 0])
