@@ -10,12 +10,14 @@ from functools import lru_cache
 import numba
 import numpy as np
 import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND, fast_size
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import seeds
 
 _FRAME_S = 0.032
+_PHASES = np.exp(2j * np.pi * np.arange(256) / 256).astype(np.complex64)
 
 
 def frame_size(sample_rate: int) -> int:
@@ -120,3 +122,36 @@ def background(
     frequency = np.fft.rfftfreq(frame_size(receiver.sample_rate), 1 / receiver.sample_rate)
     gain = 10 ** (tilt_db_per_octave / 20 * np.log2(np.maximum(frequency / 100, 1)))
     return noise(receiver, key, length, gain, dimensions=dimensions)
+
+
+def field_of(
+    sound: np.ndarray, receiver: ReceiverTables, key: int, dimensions: int = 3
+) -> np.ndarray:
+    """A mono sound (sample,) arriving evenly from all round: (channel, sample).
+
+    Each frame keeps the sound's magnitude in each bin, and so its spectrum and its ups and downs.
+    The phases are new, as those of countless paths added up would be.
+    """
+    size = frame_size(receiver.sample_rate)
+    spectra = _with_random_phases(sound, receiver.channels, size, key)
+    unchanged = np.ones(size // 2 + 1, np.float32)
+    _colour(spectra, _mixing(receiver, dimensions), unchanged.copy(), unchanged)
+    return _overlap(scipy.fft.irfft(spectra), _window(size), len(sound))
+
+
+def incoherent_copies(sound: np.ndarray, copies: int, sample_rate: int, key: int) -> np.ndarray:
+    """Independent sounds (copy, sample) with the spectrum and the ups and downs of a mono one."""
+    size = frame_size(sample_rate)
+    spectra = _with_random_phases(sound, copies, size, key)
+    return _overlap(scipy.fft.irfft(spectra), _window(size), len(sound))
+
+
+def _with_random_phases(sound: np.ndarray, copies: int, size: int, key: int) -> np.ndarray:
+    """Spectra (frame, copy, bin) of frames that are timed as `_overlap` takes them."""
+    hop = size // 2
+    padded = np.pad(sound, (hop, hop + -len(sound) % hop), "reflect")
+    magnitude = np.abs(scipy.fft.rfft(sliding_window_view(padded, size)[::hop] * _window(size)))
+    shape = (len(magnitude), copies, hop + 1)
+    spectra = _PHASES.take(seeds.octets(key, math.prod(shape))).reshape(shape)
+    spectra *= magnitude[:, None]
+    return spectra

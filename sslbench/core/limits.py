@@ -12,3 +12,4 @@ MAX_ROOM_M = 500.0
 MAX_IMAGES = 50_000_000  # image sources for one clip
 MAX_RESPONSE_VALUES = 2**28  # held at once for one impulse response
 MAX_SOURCES = 4
+MAX_BABBLE_TALKERS = 64

@@ -56,6 +56,12 @@ def white(seed: int, size: int) -> np.ndarray:
     return values
 
 
+def octets(seed: int, size: int) -> np.ndarray:
+    """`size` independent uint8 values, from the same raw stream as `white`."""
+    raw = np.random.SFC64(seed).random_raw((size + 7) // 8).astype("<u8", copy=False)
+    return raw.view(np.uint8)[:size]
+
+
 class Draws:
     """A sequence of single random choices, for code that decides one thing after another."""
 

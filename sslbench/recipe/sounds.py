@@ -22,12 +22,16 @@ def _grouping(rule: str) -> str:
     raise ValueError('expected "folder", "file" or a regular expression with one (group)')
 
 
+Files = Annotated[list[RecipePath], OneOrMore, Field(min_length=1)]
+GroupBy = Annotated[str, AfterValidator(_grouping)]
+
+
 class SoundsTable(Table):
     """One kind of sound: built in, or the user's files."""
 
     kind: Annotated[str, Field(min_length=1, max_length=100)]
-    files: Annotated[list[RecipePath], OneOrMore, Field(min_length=1)] | None = None
-    group_by: Annotated[str, AfterValidator(_grouping)] = "folder"
+    files: Files | None = None
+    group_by: GroupBy = "folder"
     groups: PerSplit = PerSplit()
     frequency_hz: Annotated[Quantity, within(1, limits.MAX_SAMPLE_RATE / 2)] | None = None
     duration_s: Annotated[Number, Field(ge=0.005)] | None = None

@@ -14,6 +14,7 @@ import xxhash
 from sslbench.acoustics.receivers import direct
 from sslbench.acoustics.rooms.room import Pose
 from sslbench.core.errors import UserError
+from sslbench.corpora.measured_rooms import RoomResponses
 from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.plan import Clip
 from sslbench.recipe.fields import Range
@@ -21,7 +22,8 @@ from sslbench.recipe.schema import Recipe
 from sslbench.simulation import labelling
 from sslbench.simulation.augmentation import draw_augmentation
 from sslbench.simulation.measured_sets import MeasuredRoomSet
-from sslbench.simulation.noise import draw_noise
+from sslbench.simulation.noise import draw_noise, noise_names
+from sslbench.simulation.noise_sets import NoiseFiles, NoiseSet
 from sslbench.simulation.pairing import paired_labels, paired_values
 from sslbench.simulation.placement import Placement, place, place_as_measured
 from sslbench.simulation.receiver_sets import ReceiverSet
@@ -58,6 +60,7 @@ class Simulation:
     receivers: ReceiverSet
     rooms: RoomSet | None
     measured: MeasuredRoomSet | None
+    noise: NoiseSet | None
     endless = True
 
     @property
@@ -82,6 +85,8 @@ class Simulation:
 
     def members(self, split: str) -> list[Member]:
         members = [m for sounds in self.sounds for m in sounds.members(self.recipe.seed, split)]
+        if self.noise:
+            members += self.noise.members(self.recipe.seed, split)
         if self.measured:  # the head is then part of the rooms' responses
             return members + self.measured.members(split)
         if self.rooms:
@@ -113,9 +118,12 @@ class Simulation:
             ("name", "splits", "credits", "download", "measured_rooms", "leave_out"), True
         )
         aside |= {"sounds": files, "interferers": {"sounds": files}, "receiver": {"head"}}
+        aside["noise"] = {"files"}
         heads = self.receivers.heads[split]
         settings = self.recipe.model_dump(mode="json", exclude_defaults=True, exclude=aside)
         settings["revisions"] = audio_revisions(self.recipe)
+        if self.noise:
+            settings["noise_from"] = self.noise.identity(split)
         rooms, shapes = self.rooms, None
         if rooms and rooms.shapes and (rooms.restricted or not rooms.drawn):
             shapes = rooms.shapes[split]
@@ -159,10 +167,11 @@ class Simulation:
         }
         for table in filter(None, (recipe.variety, source, noise)):
             factors |= {name: value for name, value in table if name not in factors}
+        factors.pop("files", None)  # a list of patterns, not of choices
         return factors
 
     def _batches(self, split: str, start: int, stop: int) -> Iterator[_Batch]:
-        """Batches of whole scenes, which may therefore begin before `start` and end after `stop`."""
+        """Batches of whole scenes, which may begin before `start` and end after `stop`."""
         factors = self.factors(split)
         paired = paired_values(self.recipe, factors)
         versions = math.prod(map(len, paired.values()))
@@ -204,14 +213,31 @@ class Simulation:
             pose=map(Pose, placement.position_m, placement.yaw_deg.tolist()),
             turn_deg_s=sampler.value("turn_deg_s"),
             emitters=draw_emitters(recipe, sampler, self.sounds, cast, placement.paths),
-            noise=draw_noise(recipe.noise, sampler),
+            noise=draw_noise(
+                recipe.noise, self.noise, sampler, self._speakers(batch), self._measured(sampler)
+            ),
             augmentation=draw_augmentation(recipe.variety, sampler),
             level_db=np.where(physical, np.nan, sampler.value("level_db")),
             amplitude=sampler.value("amplitude"),
         )
 
+    def _speakers(self, batch: _Batch) -> Iterator[set[str]]:
+        """The labels of the groups of files that each clip's scene plays."""
+        sampler, cast = batch.sampler, batch.cast
+        sources = sampler.by_scene(np.stack([cast.present, cast.table, cast.group], axis=-1))
+        for scene in sources.tolist():
+            played = [(self.sounds[table], group) for present, table, group in scene if present]
+            yield {own.groups[sampler.split][group][0] for own, group in played if own.corpus}
+
+    def _measured(self, sampler: Sampler) -> Iterator[RoomResponses | None]:
+        """Each clip's measured room, with all its responses."""
+        if not self.measured:
+            return repeat(None)
+        rooms, positions = self.measured.rooms, self.measured.positions[sampler.split]
+        return (rooms[positions[number][0]] for number in sampler.levels["azimuth_deg"])
+
     def _names(self, batch: _Batch) -> Iterator[dict[str, Any]]:
-        """The labels that say which head, room and paired values each scene has."""
+        """The labels that say which head, room, noise and paired values each scene has."""
         sampler = batch.sampler
         names: dict[str, Iterable[Any]] = {}
         if sampler.paired:
@@ -222,6 +248,8 @@ class Simulation:
             names["head"] = (self.receivers.labels[head] for head in sampler.value("head"))
         if self.recipe.receiver.scale != 1:
             names["head_scale"] = sampler.value("scale")
+        if isinstance(self.noise, NoiseFiles):
+            names["noise"] = noise_names(self.noise, sampler)
         if batch.spaces.names:
             names["room"] = batch.spaces.names
         return each(dict, **names) if names else repeat({})

@@ -16,6 +16,7 @@ from sslbench.recipe.fields import Range
 from sslbench.recipe.loading import in_folder
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.measured_sets import MeasuredRoomSet, gather_measured
+from sslbench.simulation.noise_sets import gather_noise
 from sslbench.simulation.pairing import check_paired
 from sslbench.simulation.plan import Simulation
 from sslbench.simulation.receiver_sets import ReceiverSet, gather_receivers
@@ -46,10 +47,11 @@ def plan_simulation(recipe: Recipe, left_out: LeftOut, folder: Path | None = Non
     measured = None
     if recipe.measured_rooms and receivers:
         measured = attempt(gather_measured, receivers.channels)
+    noise = attempt(gather_noise, recipe.noise, sounds) if recipe.noise and sounds else None
     if problems or sounds is None or receivers is None:
         raise UserError("\n".join(problems))
     description = _describe(as_given, receivers, rooms, measured)
-    plan = Simulation(recipe, description, sounds, receivers, rooms, measured)
+    plan = Simulation(recipe, description, sounds, receivers, rooms, measured, noise)
     _check_members(plan, left_out)
     for split in plan.sizes:
         check_paired(recipe, split, plan.factors(split))

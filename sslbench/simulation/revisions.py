@@ -16,6 +16,7 @@ REVISIONS = {
     "motion": 0,
     "frames": 0,
     "noise": 0,
+    "noise.recorded": 0,  # files and babble
     "measured_rooms": 0,
     "room.reflections": 0,
     "room.tail": 0,
@@ -40,7 +41,8 @@ def audio_revisions(recipe: Recipe) -> dict[str, int]:
 
 def _parts(recipe: Recipe) -> list[str]:
     room, simulated = recipe.room, not recipe.measured_rooms
-    hears = simulated or recipe.noise  # in measured rooms the receiver hears only the noise
+    steady = recipe.noise and recipe.noise.is_steady
+    hears = simulated or steady  # in measured rooms the receiver hears only steady noise
     varied = set(recipe.variety.model_dump(exclude_defaults=True)) if recipe.variety else set()
     sided = varied & {"ear_gain_db", "ear_delay_s", "head_db", "head_delay_s"}
     one_rt60 = room and not isinstance(room.rt60_s, Bands | None)
@@ -52,6 +54,7 @@ def _parts(recipe: Recipe) -> list[str]:
         "motion": recipe.moves,
         "frames": recipe.frames,
         "noise": recipe.noise,
+        "noise.recorded": recipe.noise and not steady,
         "measured_rooms": recipe.measured_rooms,
         "room.reflections": room,
         "room.tail": room and room.reflections == "hybrid",
@@ -62,6 +65,8 @@ def _parts(recipe: Recipe) -> list[str]:
     }
     for table in sound_tables(recipe):
         used["sounds.files" if table.files else f"sounds.{table.kind}"] = True
+    if recipe.noise and recipe.noise.babble:
+        used["sounds.speech"] = True
     return [part for part, is_used in used.items() if is_used]
 
 

@@ -16,7 +16,7 @@ import xxhash
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.grouping import first_connected
-from sslbench.sounds import audio, excerpts, faults
+from sslbench.sounds import audio, excerpts, faults, passages
 from sslbench.sounds.digests import content, remembered_contents
 from sslbench.sounds.finding import composed, match, suffix
 
@@ -81,6 +81,15 @@ class Corpus:
         draws = seeds.Draws(seeds.key("excerpt", clip_key))
         name = draws.choice(self._members[self._index(group)].split("\0"))
         return excerpts.excerpt(Path(self._base + name), draws, sample_rate, before, after)
+
+    def passage(self, group: str, draws: seeds.Draws, sample_rate: int, length: int) -> np.ndarray:
+        """Up to `length` samples from anywhere in one of the group's files: mono float32."""
+        index = self._index(group)
+        names = self._members[index].split("\0")
+        number = draws.integer(len(names))
+        digest = self._digests[index][8 * number : 8 * number + 8]
+        recording = passages.Recording(self._base + names[number], digest)
+        return passages.passage(recording, draws, sample_rate, length)
 
     def _index(self, group: str) -> int:
         index = bisect_left(self.groups, group)

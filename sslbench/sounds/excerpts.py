@@ -32,7 +32,7 @@ _MARGIN_S = 0.03  # holds the onset's search and the resampler's edge
 
 
 @dataclass(frozen=True)
-class _SoundFile:
+class SoundFile:
     """What is known of a file. A long lossless one has no `samples`, and not all its `anchors`."""
 
     path: Path
@@ -48,7 +48,7 @@ class _SoundFile:
         return np.array(self.samples[:, start:stop], order="C")
 
 
-_sources: OrderedDict[tuple[Path, int, int, int], _SoundFile] = OrderedDict()
+_sources: OrderedDict[tuple[Path, int, int, int], SoundFile] = OrderedDict()
 _held = {"memory": 0, "disk": 0}
 _lock = threading.Lock()
 
@@ -62,7 +62,7 @@ def excerpt(
     path: Path, draws: seeds.Draws, sample_rate: int, before: int, after: int
 ) -> np.ndarray:
     """Mono float32 (before + after,) whose index `before` is at a rising or steady loud frame."""
-    source, best, best_share = _source(path), None, 0.0
+    source, best, best_share = sound_file(path), None, 0.0
     for _ in range(_TRIES):
         sound, share = _cut(source, draws, sample_rate, before, after)
         if share > 1 / _RANGE:
@@ -78,7 +78,7 @@ def excerpt(
 
 
 def _cut(
-    source: _SoundFile, draws: seeds.Draws, sample_rate: int, before: int, after: int
+    source: SoundFile, draws: seeds.Draws, sample_rate: int, before: int, after: int
 ) -> tuple[np.ndarray, float]:
     """An excerpt, and the share of the power at its anchor that the change of rate has left."""
     rate, frame = source.rate, frame_length(source.rate)
@@ -113,7 +113,7 @@ def _mono(window: np.ndarray, near: slice) -> np.ndarray:
     return mean
 
 
-def _choose(source: _SoundFile, draws: seeds.Draws, last: int) -> int:
+def _choose(source: SoundFile, draws: seeds.Draws, last: int) -> int:
     """An anchor no later than frame `last`, so that the file fills the clip; or else the first."""
     anchors = source.anchors
     if source.samples is None and last > 0:
@@ -167,7 +167,7 @@ def _threshold(path: Path, powers: np.ndarray) -> float:
     return float(max(loudest / _RANGE, min(math.sqrt(loudest * floor), 10 * floor, loudest)))
 
 
-def _survey(path: Path, info: audio.Info) -> _SoundFile:
+def _survey(path: Path, info: audio.Info) -> SoundFile:
     """Learn a long file's level from a few segments; read it all only if they may be room tone."""
     rate = info.sample_rate
     last = max(0, info.frames // frame_length(rate) - _SEGMENT)
@@ -183,10 +183,10 @@ def _survey(path: Path, info: audio.Info) -> _SoundFile:
         anchors = np.array(
             [max(0, f + s.argmax() - _RECENT) for s, f in found if s.max() >= threshold]
         )
-    return _SoundFile(path, rate, info.frames, None, threshold, np.sort(anchors))
+    return SoundFile(path, rate, info.frames, None, threshold, np.sort(anchors))
 
 
-def _decode(path: Path, info: audio.Info) -> _SoundFile:
+def _decode(path: Path, info: audio.Info) -> SoundFile:
     rate = info.sample_rate
     if 4 * info.frames * info.channels <= _LONG_BYTES:
         samples = audio.read(path)
@@ -204,10 +204,10 @@ def _decode(path: Path, info: audio.Info) -> _SoundFile:
         powers = np.concatenate(parts)
     threshold = _threshold(path, powers)
     anchors = _anchors(np.pad(powers, (_RECENT, 0)), 0, threshold)
-    return _SoundFile(path, rate, samples.shape[1], samples, threshold, anchors)
+    return SoundFile(path, rate, samples.shape[1], samples, threshold, anchors)
 
 
-def _source(path: Path) -> _SoundFile:
+def sound_file(path: Path) -> SoundFile:
     """A file from the cache, which forgets the least recently used when it is full."""
     if not path.is_file():
         audio.probe(path)  # names the missing file
@@ -227,7 +227,7 @@ def _source(path: Path) -> _SoundFile:
         return source
 
 
-def _count(source: _SoundFile, sign: int) -> None:
+def _count(source: SoundFile, sign: int) -> None:
     _held["memory"] += sign * (source.anchors.nbytes + 1024)
     if source.samples is not None:
         place = "disk" if isinstance(source.samples, np.memmap) else "memory"
