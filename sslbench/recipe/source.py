@@ -21,12 +21,10 @@ from sslbench.recipe.fields import (
     extremes,
     within,
 )
-from sslbench.recipe.receiver import ReceiverTable
 from sslbench.recipe.sounds import SoundsTable, below_nyquist
 
 _SPEED_OF_SOUND = 340.0  # a little slow, to be safe
 _HEARD_S = 0.002  # of direct sound in every clip, at least
-_FARTHEST_KEPT_M = 200.0  # so that a kept response has every tap that reaches the clip
 _WALKING = Range(min=-1, max=1)
 
 _Path = Literal["still", "arc", "line"]
@@ -169,22 +167,4 @@ def _can_face(
         yield "source.directivity: a measured room has its own loudspeaker's. Remove it."
 
 
-def _can_be_kept(
-    keep: list[str], source: SourceTable, receiver: ReceiverTable, measured_rooms: list[Table]
-) -> Iterator[str]:
-    if "direct" in keep and measured_rooms:
-        yield 'keep: a measured response does not say which part of it is "direct". Remove that.'
-    if "response" in keep and (source.moves or receiver.turn_deg_s != 0):
-        yield 'keep: a moving source or a turning receiver has no one "response". Remove that.'
-    if "response" in keep and extremes(source.distance_m)[1] > _FARTHEST_KEPT_M:
-        yield f'keep: "response" needs a source.distance_m of at most {_FARTHEST_KEPT_M:g}.'
-
-
-CHECKS = [
-    _interferers_below_nyquist,
-    _few_enough,
-    _in_view,
-    _heard_in_time,
-    _can_face,
-    _can_be_kept,
-]
+CHECKS = [_interferers_below_nyquist, _few_enough, _in_view, _heard_in_time, _can_face]

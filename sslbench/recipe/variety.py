@@ -1,4 +1,4 @@
-"""`[variety]`: augmentation."""
+"""`[variety]`: augmentation. Also what `keep` cannot go with."""
 
 import math
 from collections.abc import Iterator
@@ -10,6 +10,8 @@ from sslbench.core import limits
 from sslbench.recipe.fields import Quantity, Table, extremes, within
 from sslbench.recipe.receiver import ReceiverTable
 from sslbench.recipe.source import SourceTable
+
+_FARTHEST_KEPT_M = 200.0  # so that a kept response has every tap that reaches the clip
 
 
 class VarietyTable(Table):
@@ -48,6 +50,17 @@ def _has_two_sides(variety: VarietyTable | None, receiver: ReceiverTable) -> Ite
                 yield f"variety.{key}: no microphone lies to the left of another. Remove it."
 
 
+def _can_be_kept(
+    keep: list[str], source: SourceTable, receiver: ReceiverTable, measured_rooms: list[Table]
+) -> Iterator[str]:
+    if "direct" in keep and measured_rooms:
+        yield 'keep: a measured response does not say which part of it is "direct". Remove that.'
+    if "response" in keep and (source.moves or receiver.turn_deg_s != 0):
+        yield 'keep: a moving source or a turning receiver has no one "response". Remove that.'
+    if "response" in keep and extremes(source.distance_m)[1] > _FARTHEST_KEPT_M:
+        yield f'keep: "response" needs a source.distance_m of at most {_FARTHEST_KEPT_M:g}.'
+
+
 def _parts_add_up(variety: VarietyTable | None, keep: list[str]) -> Iterator[str]:
     if variety and extremes(variety.clipping_db)[1] and {"clean", "sources"} & set(keep):
         yield (
@@ -56,4 +69,4 @@ def _parts_add_up(variety: VarietyTable | None, keep: list[str]) -> Iterator[str
         )
 
 
-CHECKS = [_head_can_vary, _has_two_sides, _parts_add_up]
+CHECKS = [_head_can_vary, _has_two_sides, _can_be_kept, _parts_add_up]
