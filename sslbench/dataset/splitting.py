@@ -3,11 +3,51 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from sslbench.core import seeds
-from sslbench.core.errors import UserError
+from sslbench.core.errors import UserError, suggest
+from sslbench.dataset.overlap import first_names
 
 SHARES = {"train": 7, "val": 1, "test": 2}
 
 _FEWEST_WITH_SPARE = 5  # groups; of fewer, one left unused would cost too much
+
+
+def chosen_splits(
+    names: Mapping[str, list[str]], fold: int | None, group_of: Mapping[str, str], key: str
+) -> dict[str, str]:
+    """The split of each group that a recipe's table `key` names, for `partition`.
+
+    Parameters
+    ----------
+    names
+        What each split is to have.
+    fold
+        Test is to have the group with this number, in the order of their names.
+    group_of
+        The group of every name that there is. Names that must stay together have the same one.
+    """
+    if fold is not None:
+        first_name = {group: name for name, group in sorted(group_of.items(), reverse=True)}
+        if fold >= len(first_name):
+            raise UserError(
+                f"{key}.fold: found {fold}, but there are {len(first_name)} to leave out in turn, "
+                "counted from 0."
+            )
+        names = {**names, "test": [sorted(first_name.values())[fold]]}
+    chosen: dict[str, str] = {}
+    for split, own in names.items():
+        for name in own:
+            if name not in group_of:
+                known = first_names(sorted(group_of)) if group_of else "none"
+                raise UserError(
+                    f"{key}.{split}: nothing is called {name!r}. The recipe has {known}."
+                    f"{suggest(name, list(group_of))}"
+                )
+            if chosen.setdefault(group_of[name], split) != split:
+                raise UserError(
+                    f"{key}: {name!r} would be in both {chosen[group_of[name]]} and {split}, under "
+                    "this name or another. Keep it in one."
+                )
+    return chosen
 
 
 def partition(
@@ -16,6 +56,7 @@ def partition(
     seed: int,
     *,
     taken: Mapping[str, str] | None = None,
+    chosen: Mapping[str, str] | None = None,
     what: str = "groups",
     advice: str = "Add more, or remove a split, as with --set splits.val=none.",
 ) -> dict[str, list[str]]:
@@ -30,11 +71,20 @@ def partition(
     ----------
     taken
         Groups that already belong to a split, and stay there.
+    chosen
+        The split that the user gave some groups. A split with any of them gets no others.
     what, advice
         Words for the refusal when there are too few groups.
     """
     names = [name for name in reversed(SHARES) if name in splits]
     taken = {} if taken is None else taken
+    if chosen and not chosen.keys().isdisjoint(groups):
+        closed = {chosen[group] for group in groups if group in chosen}
+        placed = {**taken, **chosen}
+        rest = [group for group in groups if group not in chosen]
+        others = [name for name in names if name not in closed]
+        filled = {n: sorted(g for g in groups if placed.get(g) == n) for n in names if n in closed}
+        return filled | partition(rest, others, seed, taken=taken, what=what, advice=advice)
     shares = {name: [group for group in groups if taken.get(group) == name] for name in names}
     free = sorted((g for g in groups if g not in taken), key=lambda g: seeds.key(seed, "split", g))
     total = sum(SHARES[name] for name in {*names, "train"})

@@ -25,6 +25,12 @@ class MeasuredRoomSet:
     positions: dict[str, list[tuple[int, int]]]
     held_out: bool
 
+    @property
+    def elevations_deg(self) -> np.ndarray:
+        """The elevations of all the rooms' responses, where they are known."""
+        every = np.concatenate([room.elevation_deg for room in self.rooms])
+        return every[~np.isnan(every)]
+
     def members(self, split: str) -> list[Member]:
         """The split's rooms."""
         numbers = sorted({room for room, _ in self.positions[split]})
@@ -39,9 +45,11 @@ def gather_measured(recipe: Recipe, channels: int, left_out: LeftOut) -> Measure
     """Read the rooms, keep the responses that `source.azimuth_deg` asks for, and split them."""
     rooms: list[RoomResponses] = []
     chosen, problems = {}, []
+    every_elevation = recipe.source.elevation_deg == 0 and "elevation" in recipe.scored
+    elevation_deg = None if every_elevation else recipe.source.elevation_deg
     for table in recipe.measured_rooms:
         try:
-            room = read_room(table, recipe.sample_rate, recipe.receiver.first.points_m)
+            room = read_room(table, recipe.sample_rate, recipe.receiver.first, elevation_deg)
             chosen[room.name] = [(len(rooms), int(n)) for n in _asked_for(recipe, room)]
         except UserError as error:
             problems.append(str(error))

@@ -9,13 +9,14 @@ import numpy as np
 
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.receivers.info import ReceiverInfo
+from sslbench.acoustics.receivers.sadie import SPLIT_OF
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import angles
 from sslbench.core.credit import Credit
 from sslbench.core.errors import UserError, refuse
 from sslbench.dataset.leaving_out import LeftOut, without
 from sslbench.dataset.manifest import Member
-from sslbench.dataset.splitting import partition
+from sslbench.dataset.splitting import chosen_splits, partition
 from sslbench.recipe.fields import Range, as_list
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.sampling import spread
@@ -42,6 +43,11 @@ class ReceiverSet:
     @property
     def known(self) -> str:
         """The head that models are told of: never a held-out one, unless there is no other."""
+        if self.held_out and "train" not in self.heads:
+            tested = self.heads.get("test", [])
+            trained = [n for n in self.labels if SPLIT_OF.get(n) == "train" and n not in tested]
+            if trained:  # the one that train would have first
+                return min(trained, key=lambda name: self.head(name).identity)
         return next(iter(self.heads.values()))[0]
 
     @property
@@ -85,7 +91,11 @@ class ReceiverSet:
     def credits(self) -> list[Credit]:
         """Who measured the heads, the built-in one first."""
         names = sorted(dict.fromkeys(self.recipe.receiver.heads), key=lambda name: name != "kemar")
-        return [credit for name in names for credit in self.head(name).credits]
+        credits: list[Credit] = []
+        for name in names:
+            if name not in SPLIT_OF or self.head(name).credits[0] not in credits:
+                credits += self.head(name).credits
+        return credits
 
     def mirror_axis_deg(self) -> float | None:
         """The azimuth of the line whose two sides no receiver of the set can tell apart, if any."""
@@ -97,22 +107,50 @@ class ReceiverSet:
 
 def gather_receivers(recipe: Recipe, left_out: LeftOut) -> ReceiverSet:
     """Read and check the heads, and share them out between the splits."""
-    splits = recipe.splits.named
+    splits, named = recipe.splits.named, recipe.splits.heads
     by_identity = _distinct_heads(recipe)
-    if recipe.hold_out is None:
-        held_out = len(by_identity) > 1 and len(splits) > 1
-    else:
+    if named and (recipe.measured_rooms or not by_identity):
+        raise UserError(
+            "splits.heads: arrays and measured rooms have no heads to split. Remove it."
+        )
+    if recipe.hold_out is not None:
         held_out = "heads" in recipe.hold_out
-    if held_out:
-        advice = 'Add heads, or share them with hold_out = ["sounds", "rooms"].'
-        shares = partition(sorted(by_identity), splits, recipe.seed, what="heads", advice=advice)
-        heads = {split: [by_identity[identity] for identity in shares[split]] for split in splits}
+    elif named or set(SPLIT_OF) <= set(recipe.receiver.heads):
+        held_out = True
     else:
-        heads = dict.fromkeys(splits, list(by_identity.values()) if by_identity else [""])
-    receivers = ReceiverSet(recipe, heads, held_out)
+        held_out = len(by_identity) > 1 and len(splits) > 1
+    every = list(by_identity.values()) if by_identity else [""]
+    receivers = ReceiverSet(recipe, dict.fromkeys(splits, every), held_out)
+    if held_out:
+        shares = _split_heads(receivers, sorted(by_identity))
+        heads = {split: [by_identity[identity] for identity in shares[split]] for split in splits}
+        receivers = replace(receivers, heads=heads)
     simulated = [] if recipe.measured_rooms else by_identity.values()
     gone = {name for name in simulated if left_out.covers(receivers.member(name))}
-    return replace(receivers, heads=without(heads, gone, "heads"))
+    return replace(receivers, heads=without(receivers.heads, gone, "heads"))
+
+
+def _split_heads(receivers: ReceiverSet, identities: list[str]) -> dict[str, list[str]]:
+    """Each split's identities: as the recipe names them, or as SADIE has them, or by the seed."""
+    recipe = receivers.recipe
+    identity_of = {label: receivers.head(name).identity for name, label in receivers.labels.items()}
+    chosen: dict[str, str] = {}
+    if named := recipe.splits.heads:
+        chosen = chosen_splits(named.names, named.fold, identity_of, "splits.heads")
+    closed = set(chosen.values())
+    displaced = "unused" if "train" in closed else "train"
+    fixed = {
+        identity: displaced if SPLIT_OF[name] in closed else SPLIT_OF[name]
+        for name, identity in identity_of.items()
+        if name in SPLIT_OF
+    }
+    advice = 'Add heads, or share them with hold_out = ["sounds", "rooms"].'
+    if fixed:
+        advice += " SADIE's people keep to their own splits, unless splits.heads names others."
+    splits, seed = recipe.splits.named, recipe.seed
+    return partition(
+        identities, splits, seed, taken=fixed, chosen=chosen, what="heads", advice=advice
+    )
 
 
 def _distinct_heads(recipe: Recipe) -> dict[str, str]:

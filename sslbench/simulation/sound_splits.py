@@ -7,7 +7,7 @@ from sslbench.core.errors import UserError, refuse
 from sslbench.core.grouping import first_connected
 from sslbench.dataset.leaving_out import LeftOut, without
 from sslbench.dataset.overlap import first_names
-from sslbench.dataset.splitting import partition
+from sslbench.dataset.splitting import chosen_splits, partition
 from sslbench.recipe.schema import Recipe
 from sslbench.recipe.sounds import SoundsTable
 from sslbench.simulation.sound_sets import SoundSet, group_member, sound_tables
@@ -42,6 +42,9 @@ def gather_sounds(recipe: Recipe, left_out: LeftOut) -> list[SoundSet]:
     label_of = _shared_labels(list(corpora.values()))
     labels = {place: sorted({label_of[g] for g in c.groups}) for place, c in corpora.items()}
     what = {place: f"speakers or pieces of {tables[place].kind!r}" for place in corpora}
+    chosen: dict[str, str] = {}
+    if (named := recipe.splits.sounds) and not problems:
+        chosen = chosen_splits(named.names, named.fold, label_of, "splits.sounds")
     split_of: dict[str, str] = {}
 
     def assign(own: list[str], by_split: dict[str, list[str]]) -> None:
@@ -51,7 +54,13 @@ def gather_sounds(recipe: Recipe, left_out: LeftOut) -> list[SoundSet]:
     for place, own in labels.items():
         try:
             by_split = partition(
-                own, splits, recipe.seed, taken=split_of, what=what[place], advice=_ADVICE
+                own,
+                splits,
+                recipe.seed,
+                taken=split_of,
+                chosen=chosen,
+                what=what[place],
+                advice=_ADVICE,
             )
             assign(own, by_split)
         except UserError as error:

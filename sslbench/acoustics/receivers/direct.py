@@ -1,21 +1,27 @@
 """The direct sound at a receiver. Amplitudes fall as 1/r; tap `filters.LEAD` is time zero."""
 
+from typing import NamedTuple
+
 import numba
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
+from sslbench.acoustics.receivers.near_field import FAR_M, moved
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import angles
 
 HORIZON = angles.direction(np.arange(-179, 181))  # the directions of a dataset's receiver.npy
-_FAR_M = 1000.0
+_DISTANT_M = 1000.0
+_TRUE_WITHIN_M = 0.5  # from here inwards, the sphere takes a head from its own measured distance
+_ROUNDING_M = 1e-6
 
 
 def direct_paths(receiver: ReceiverTables, sources_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Free-field responses to (n, 3) sources in the receiver's frame, without leading zeros.
 
     Between a head's measured directions the neighbours are shifted to a common onset and then
-    mixed, so the interaural delay is that of the true direction.
+    mixed, so the interaural delay is that of the true direction. Within `FAR_M` a head's own
+    nearer measurements are mixed in alike, and a rigid sphere supplies what they lack.
 
     Returns
     -------
@@ -24,19 +30,63 @@ def direct_paths(receiver: ReceiverTables, sources_m: np.ndarray) -> tuple[np.nd
     distance = np.linalg.norm(sources_m[:, None] - receiver.points_m, axis=-1, keepdims=True)
     delays = distance * (receiver.sample_rate / SPEED_OF_SOUND)
     if receiver.is_open:
-        entries, gains = np.zeros(delays.shape, np.int64), 1 / distance
-    else:
-        corners, weights = (a[:, None] for a in receiver.grid.surround(sources_m / distance[:, 0]))
-        entries = corners * receiver.channels + np.arange(receiver.channels)[:, None]
-        onsets = receiver.onsets.ravel()[entries]
-        shifts = np.vecdot(onsets, weights)[..., None] - onsets
-        delays = np.maximum(delays + shifts * (weights > 0), 0)
-        gains = np.repeat(weights / distance, receiver.channels, axis=1)
-    starts = delays.min(axis=(1, 2)).astype(np.int64)
-    delays -= starts[:, None, None]
-    out = np.zeros((len(starts), receiver.channels, int(delays.max()) + receiver.taps + 1), "f4")
-    filters = receiver.table.reshape(-1, *receiver.table.shape[2:])
-    _add_filters(filters, *(a.reshape(-1, a.shape[-1]) for a in (out, entries, delays, gains)))
+        entries = np.zeros(delays.shape, np.int64)
+        return _mixed(receiver.channels, [_Part(receiver, entries, delays, 1 / distance)])
+    distance_m = distance[:, 0, 0]
+    near = distance_m < FAR_M - _ROUNDING_M
+    if receiver.ears_m is None or not near.any():
+        return _mixed(receiver.channels, _parts([receiver], np.ones((1, 1)), sources_m))
+
+    # Each measured distance has a share, which runs evenly with 1/r as the level differences do.
+    shells = [receiver, *receiver.nearer]
+    nearness = [1 / FAR_M, *(1 / shell.distance_m for shell in receiver.nearer)]
+    shares = np.array([np.interp(1 / distance_m, nearness, own) for own in np.eye(len(shells))])
+    starts, out = _mixed(receiver.channels, _parts(shells, shares, sources_m))
+    if receiver.nearer:
+        from_m = np.maximum(distance_m[near], receiver.nearer[-1].distance_m)
+    else:  # the responses stand for FAR_M at first, so that nothing jumps there
+        ends = [1 / min(receiver.distance_m, _DISTANT_M), 1 / FAR_M]
+        from_m = 1 / np.interp(distance_m[near], [_TRUE_WITHIN_M, FAR_M], ends)
+    out[near] = moved(out[near], receiver.sample_rate, receiver.ears_m, sources_m[near], from_m)
+    return starts, out
+
+
+class _Part(NamedTuple):
+    """Filters of one table, with their delays in samples. The arrays are (source, channel, n)."""
+
+    tables: ReceiverTables
+    entries: np.ndarray
+    delays: np.ndarray
+    gains: np.ndarray
+
+
+def _parts(shells: list[ReceiverTables], shares: np.ndarray, sources_m: np.ndarray) -> list[_Part]:
+    """The filters round each source in each shell, which has `shares` (shell, source) of it."""
+    distance = np.linalg.norm(sources_m, axis=-1)[:, None, None]
+    channels = shells[0].channels
+    found = []
+    for shell, share in zip(shells, shares, strict=True):
+        corners, weights = shell.grid.surround(sources_m / distance[:, 0])
+        entries = corners[:, None] * channels + np.arange(channels)[:, None]
+        found.append((entries, shell.onsets.ravel()[entries], (share[:, None] * weights)[:, None]))
+    common = sum(np.vecdot(onsets, weights)[..., None] for _, onsets, weights in found)
+    travel = distance * (shells[0].sample_rate / SPEED_OF_SOUND)
+    parts = []
+    for shell, (entries, onsets, weights) in zip(shells, found, strict=True):
+        delays = np.maximum(travel + (common - onsets) * (weights > 0), 0)
+        parts.append(_Part(shell, entries, delays, np.repeat(weights / distance, channels, axis=1)))
+    return parts
+
+
+def _mixed(channels: int, parts: list[_Part]) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.min([part.delays.min(axis=(1, 2)) for part in parts], axis=0).astype(np.int64)
+    for part in parts:
+        part.delays[:] -= starts[:, None, None]
+    taps = max(int(part.delays.max()) + part.tables.taps + 1 for part in parts)
+    out = np.zeros((len(starts), channels, taps), np.float32)
+    for tables, *arrays in parts:
+        filters = tables.table.reshape(-1, *tables.table.shape[2:])
+        _add_filters(filters, *(a.reshape(-1, a.shape[-1]) for a in (out, *arrays)))
     return starts, out
 
 
@@ -46,12 +96,12 @@ def steering(receiver: ReceiverTables, directions: np.ndarray) -> np.ndarray:
     A head is silent in directions round which it was not measured.
     """
     heard = np.flatnonzero(receiver.hears(directions))
-    starts, paths = direct_paths(receiver, _FAR_M * directions[heard])
+    starts, paths = direct_paths(receiver, _DISTANT_M * directions[heard])
     starts -= starts.min()
     taps = paths.shape[2]
     out = np.zeros((len(directions), receiver.channels, starts.max() + taps), np.float32)
     for row, start, path in zip(heard, starts, paths, strict=True):
-        out[row, :, start : start + taps] = _FAR_M * path
+        out[row, :, start : start + taps] = _DISTANT_M * path
     return out
 
 

@@ -1,6 +1,7 @@
 """A head's measured directions: which is nearest, and which surround a direction between them."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numba
 import numpy as np
@@ -9,7 +10,7 @@ _MAX_REACH = np.radians(50)  # from a direction to the measurements that it is i
 _POLES = np.array([[0.0, 0.0, 1.0], [0.0, 0.0, -1.0]])
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Grid:
     """Unit vectors and their triangulation.
 
@@ -44,8 +45,13 @@ class Grid:
 
     def shares(self, dimensions: int) -> np.ndarray:
         """The part of the sphere (or, in 2-D, of the horizon) that is nearest each direction."""
-        rings = np.arange(-89.0, 90.0, 2.0) if dimensions == 3 else np.zeros(1)
-        return _shares(self.vectors, self.first, self.neighbours, np.radians(rings))
+        return _shares_of(self, dimensions)
+
+
+@lru_cache(maxsize=256)
+def _shares_of(grid: Grid, dimensions: int) -> np.ndarray:
+    rings = np.arange(-89.0, 90.0, 2.0) if dimensions == 3 else np.zeros(1)
+    return _shares(grid.vectors, grid.first, grid.neighbours, np.radians(rings))
 
 
 def triangulate(vectors: np.ndarray) -> Grid:

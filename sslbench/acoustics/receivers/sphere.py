@@ -66,4 +66,5 @@ def on_sphere(
     # The ray's path: straight to a lit ear, round the surface to a shaded one.
     path = np.where(cosine > 0, -cosine, np.arccos(cosine) - np.pi / 2)
     onsets_s = centre_s + crossing_s * path
-    return Head(responses.astype(np.float32), rate, triangulate(vectors), onsets_s, "sphere", {})
+    grid, ears_m = triangulate(vectors), radius_m * np.array(microphones)
+    return Head(responses.astype(np.float32), rate, grid, onsets_s, "sphere", {}, ears_m)

@@ -1,13 +1,18 @@
 """Heads and open arrays in the one form that the renderer uses."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from sslbench.acoustics.filters import delay_table
 from sslbench.acoustics.receivers.directions import EVERYWHERE, Grid
 from sslbench.acoustics.receivers.heads import Head
+from sslbench.acoustics.receivers.near_field import FAR_M
+
+_KEPT_BYTES = 700e6  # of tables in a process: 500 pairs of a SADIE head and a size, at 16 kHz
+_ALWAYS_KEPT = 48  # tables, however large
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +30,8 @@ class ReceiverTables:
         See `filters.delay_table`.
     onsets : (direction, filter)
         When each filter starts to answer, in samples.
+    ears_m, distance_m, nearer
+        As a `Head` has them.
     """
 
     sample_rate: int
@@ -33,6 +40,19 @@ class ReceiverTables:
     onsets: np.ndarray
     grid: Grid
     latency: int  # the mean onset
+    ears_m: np.ndarray | None = None
+    distance_m: float = math.inf
+    nearer: tuple["ReceiverTables", ...] = ()
+
+    @cached_property
+    def bytes(self) -> int:
+        """The memory that its filters take."""
+        return self.table.nbytes + sum(shell.bytes for shell in self.nearer)
+
+    @cached_property
+    def without_near_field(self) -> "ReceiverTables":
+        """The receiver with the same filters at every distance."""
+        return replace(self, ears_m=None, nearer=())
 
     @property
     def channels(self) -> int:
@@ -69,10 +89,35 @@ class ReceiverTables:
         return np.ones(len(vectors), bool) if self.is_open else self.grid.covers(vectors)
 
 
-@lru_cache(maxsize=48)
+_prepared: dict[tuple[Head, int, float], ReceiverTables] = {}  # the longest unused first
+
+
 def prepare_head(head: Head, sample_rate: int, scale: float) -> ReceiverTables:
     """Resample a head. One that is `scale` times as large has responses that much longer."""
+    key = head, sample_rate, scale
+    tables = _prepared.pop(key, None)
+    if tables is None:
+        tables = _resampled(*key)
+        held = tables.bytes + sum(other.bytes for other in _prepared.values())
+        while held > _KEPT_BYTES and len(_prepared) >= _ALWAYS_KEPT:
+            held -= _prepared.pop(next(iter(_prepared))).bytes
+    _prepared[key] = tables
+    return tables
+
+
+def _resampled(head: Head, sample_rate: int, scale: float) -> ReceiverTables:
     table = delay_table(head.responses, scale * sample_rate / head.sample_rate)
     onsets = np.ascontiguousarray(head.onsets_s * scale * sample_rate)
     latency = max(0, round(onsets.mean()))
-    return ReceiverTables(sample_rate, np.zeros((1, 3)), table, onsets, head.grid, latency)
+    nearer = [shell for shell in head.nearer if scale * shell.distance_m < FAR_M]
+    return ReceiverTables(
+        sample_rate,
+        np.zeros((1, 3)),
+        table,
+        onsets,
+        head.grid,
+        latency,
+        ears_m=None if head.ears_m is None else scale * head.ears_m,
+        distance_m=scale * head.distance_m,
+        nearer=tuple(_resampled(shell, sample_rate, scale) for shell in nearer),
+    )
