@@ -63,4 +63,6 @@ class ChosenOfHead(Receiver):
 @lru_cache(maxsize=48)
 def _chosen(tables: ReceiverTables, chosen: tuple[int, ...]) -> ReceiverTables:
     table, onsets = (np.take(each, chosen, axis=1) for each in (tables.table, tables.onsets))
-    return replace(tables, table=table, onsets=onsets)
+    ears_m = None if tables.ears_m is None else tables.ears_m[list(chosen)]
+    nearer = tuple(_chosen(shell, chosen) for shell in tables.nearer)
+    return replace(tables, table=table, onsets=onsets, ears_m=ears_m, nearer=nearer)

@@ -6,6 +6,7 @@ import numba
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
+from sslbench.acoustics.receivers import patterns
 from sslbench.acoustics.receivers.near_field import FAR_M, moved
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import angles
@@ -28,10 +29,13 @@ def direct_paths(receiver: ReceiverTables, sources_m: np.ndarray) -> tuple[np.nd
     starts, responses : (n,), (n, channel, tap)
     """
     distance = np.linalg.norm(sources_m[:, None] - receiver.points_m, axis=-1, keepdims=True)
-    delays = distance * (receiver.sample_rate / SPEED_OF_SOUND)
     if receiver.is_open:
-        entries = np.zeros(delays.shape, np.int64)
-        return _mixed(receiver.channels, [_Part(receiver, entries, delays, 1 / distance)])
+        delays = distance * (receiver.sample_rate / SPEED_OF_SOUND)
+        entries, gains = np.zeros(delays.shape, np.int64), 1 / distance
+        if len(receiver.patterns):
+            arrivals = (sources_m[:, None] - receiver.points_m) / distance
+            gains *= patterns.gains(receiver.patterns, arrivals)[..., None]
+        return _mixed(receiver.channels, [_Part(receiver, entries, delays, gains)])
     distance_m = distance[:, 0, 0]
     near = distance_m < FAR_M - _ROUNDING_M
     if receiver.ears_m is None or not near.any():
@@ -125,5 +129,5 @@ def _add_filters(
     """To each row of `out`, add the (row, n) `entries` of a table with their delays and gains."""
     for row in range(len(out)):
         for n in range(entries.shape[1]):
-            if gains[row, n] > 0:
+            if gains[row, n] != 0:
                 add_filter(out, row, delays[row, n], gains[row, n], table, entries[row, n])

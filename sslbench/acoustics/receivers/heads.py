@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -51,17 +51,6 @@ class Head:
     ears_m: np.ndarray | None = None
     distance_m: float = math.inf
     nearer: tuple["Head", ...] = ()
-
-    def with_channels(self, channels: Sequence[int]) -> "Head":
-        """The head with only these channels, in this order."""
-        chosen = list(channels)
-        return replace(
-            self,
-            responses=self.responses[:, chosen],
-            onsets_s=self.onsets_s[:, chosen],
-            ears_m=None if self.ears_m is None else self.ears_m[chosen],
-            nearer=tuple(shell.with_channels(chosen) for shell in self.nearer),
-        )
 
 
 def measured_head(path: Path, mirrored: bool = False, swapped: bool = False) -> Head:
@@ -114,7 +103,7 @@ def checked_head(sofa: Measurements, name: str, identity: str, settled: bool = F
             declared_so = sofa.receivers_m[0, 1] < sofa.receivers_m[-1, 1]
             _report_swapped(name, declared_so and not settled)
             sofa = replace(sofa, responses=sofa.responses[:, ::-1])
-            head = head.with_channels([1, 0])
+            head = _shell(sofa, _far_shell(sofa), name, identity)
     if head.distance_m < FAR_M:
         log.warning(
             "%s was measured no farther than %g m. A rigid sphere gives its responses beyond that.",

@@ -24,6 +24,7 @@ class Sphere(Receiver):
     info = ReceiverInfo(kind="head", name="sphere")
     channels = 2
     mirror_axis_deg = 90.0
+    elevation_fold = "cone"
 
     def tables(self, sample_rate: int, scale: float = 1.0) -> ReceiverTables:
         return prepare_head(on_sphere(self.radius_m, _EARS, sample_rate), sample_rate, scale)

@@ -1,7 +1,7 @@
 """Heads and open arrays in the one form that the renderer uses."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,7 @@ from sslbench.acoustics.filters import delay_table
 from sslbench.acoustics.receivers.directions import EVERYWHERE, Grid
 from sslbench.acoustics.receivers.heads import Head
 from sslbench.acoustics.receivers.near_field import FAR_M
+from sslbench.acoustics.receivers.patterns import OMNIDIRECTIONAL
 
 _KEPT_BYTES = 700e6  # of tables in a process: 500 pairs of a SADIE head and a size, at 16 kHz
 _ALWAYS_KEPT = 48  # tables, however large
@@ -30,6 +31,8 @@ class ReceiverTables:
         See `filters.delay_table`.
     onsets : (direction, filter)
         When each filter starts to answer, in samples.
+    patterns : (point, harmonic)
+        Of open microphones, see `patterns`; no rows if they are omnidirectional.
     ears_m, distance_m, nearer
         As a `Head` has them.
     """
@@ -40,6 +43,7 @@ class ReceiverTables:
     onsets: np.ndarray
     grid: Grid
     latency: int  # the mean onset
+    patterns: np.ndarray = field(default_factory=OMNIDIRECTIONAL.copy)
     ears_m: np.ndarray | None = None
     distance_m: float = math.inf
     nearer: tuple["ReceiverTables", ...] = ()
@@ -52,7 +56,7 @@ class ReceiverTables:
     @cached_property
     def without_near_field(self) -> "ReceiverTables":
         """The receiver with the same filters at every distance."""
-        return replace(self, ears_m=None, nearer=())
+        return self if self.ears_m is None else replace(self, ears_m=None, nearer=())
 
     @property
     def channels(self) -> int:
