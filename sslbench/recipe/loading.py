@@ -53,7 +53,7 @@ def load_recipe(
         data = recipe.model_dump(mode="json", exclude_defaults=True)
     else:
         path = _find(DEFAULT if recipe is None else recipe)
-        where, folder, data = str(recipe or DEFAULT), path.absolute().parent, _read(path)
+        where, folder, data = str(recipe or DEFAULT), path.absolute().parent, read_toml(path)
         data.setdefault("name", re.sub(r"\W", "_", path.stem)[:100])
     problems, given = [], []
     for key, value in _items(overrides):
@@ -89,7 +89,8 @@ def _find(recipe: str | os.PathLike[str]) -> Path:
     return Path(recipe)
 
 
-def _read(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
+    """A TOML file's tables, or a refusal that says how to mend it."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
@@ -190,10 +191,10 @@ def _validate(
             recipe = model.model_validate(data, context={"folder": folder})
             break
         except ValidationError as error:
-            found = {_place(detail): detail for detail in error.errors()}
+            found = {place_of(detail): detail for detail in error.errors()}
             for place, detail in found.items():
                 if not any(gone[: len(place)] == place for gone in dropped):
-                    problems.append(_describe(model, place, detail))
+                    problems.append(describe_problem(model, place, detail))
                 if detail["type"] != "extra_forbidden":
                     faulty.add(str(place[0]) if place else "")
                 _drop(data, place)
@@ -210,7 +211,8 @@ def _validate(
     return recipe
 
 
-def _place(detail: ErrorDetails) -> tuple[int | str, ...]:
+def place_of(detail: ErrorDetails) -> tuple[int | str, ...]:
+    """The keys that lead to one of pydantic's errors."""
     return tuple(part for part in detail["loc"] if not str(part).startswith("<"))
 
 
@@ -228,7 +230,10 @@ def _drop(data: dict[str, Any], place: tuple[int | str, ...]) -> None:
         del owner[place[depth]]
 
 
-def _describe(model: type[BaseModel], place: tuple[int | str, ...], detail: ErrorDetails) -> str:
+def describe_problem(
+    model: type[BaseModel], place: tuple[int | str, ...], detail: ErrorDetails
+) -> str:
+    """One of pydantic's errors, in the recipe's own words."""
     name = ".".join(map(str, place))
     if detail["type"] == "extra_forbidden":
         return _unknown(name, str(place[-1]), _keys(model, place[:-1]))
@@ -266,8 +271,6 @@ def _keys(model: type[BaseModel], place: Sequence[int | str]) -> list[str]:
 
 def _alternatives(model: type[BaseModel], place: Sequence[str]) -> set[str]:
     """The keys of which the one at `place` is one, if only one may be given."""
-    for table in _tables(model, place[:-1]):
-        for keys in getattr(table, "alternatives", ()):
-            if place[-1] in keys:
-                return keys
-    return set()
+    tables = _tables(model, place[:-1])
+    choices = [keys for table in tables for keys in getattr(table, "alternatives", ())]
+    return {key for keys in choices if place[-1] in keys for key in keys}

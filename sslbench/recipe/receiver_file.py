@@ -22,14 +22,14 @@ def read_receiver_table(file: str | Path) -> ReceiverTable:
         raise UserError(f"--receiver: there is no file {file}. Expected {_EXPECTED}.")
     if path.suffix.lower() in SOFA_SUFFIXES:
         return ReceiverTable(head=[str(path)])
-    stated = loading._read(path).get("receiver")
+    stated = loading.read_toml(path).get("receiver")
     if not stated:
         raise UserError(f"{file} has no keys under [receiver]. Expected {_EXPECTED}.")
     try:
         table = ReceiverTable.model_validate(stated, context={"folder": path.parent})
     except ValidationError as error:
         problems = [
-            loading._describe(Recipe, ("receiver", *loading._place(detail)), detail)
+            loading.describe_problem(Recipe, ("receiver", *loading.place_of(detail)), detail)
             for detail in error.errors()
         ]
     else:

@@ -1,13 +1,13 @@
 """Paired sweeps: the lists at whose every value each scene is played."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from sslbench.core.errors import refuse, suggest
 from sslbench.recipe.fields import Range, Table
 from sslbench.recipe.schema import Recipe
-from sslbench.simulation.sampling import all_values, count_values
+from sslbench.simulation.sampling import Sampler, all_values, count_values
 
 _TABLES = ("source", "interferers", "noise", "room", "receiver", "variety")
 _FACTORS = {"room.rt60_s": "walls", "room.absorption": "walls", "interferers.count": "interferers"}
@@ -29,10 +29,15 @@ def paired_values(recipe: Recipe, factors: Mapping[str, Any]) -> dict[str, list[
     return paired
 
 
-def paired_labels(keys: Sequence[str]) -> dict[str, str]:
-    """For each paired factor, the label that holds its value."""
-    names = {"receiver.scale": "head_scale", "interferers.count": "interferers"}
-    return {factor_name(key): names.get(key, key.rpartition(".")[2]) for key in keys}
+def swept_labels(keys: Sequence[str], sampler: Sampler, heads: Mapping[str, str]) -> Iterator[str]:
+    """Each clip's values, as "noise.snr_db=10" or "room.rt60_s, noise.snr_db=0.3, 10".
+
+    `heads` gives each head's label, which holds no path.
+    """
+    columns = [sampler.value(factor_name(key)).tolist() for key in keys]
+    for values in zip(*columns, strict=True):
+        shown = [heads.get(v, v) if isinstance(v, str) else f"{v:.10g}" for v in values]
+        yield f"{', '.join(keys)}={', '.join(shown)}"
 
 
 def check_paired(recipe: Recipe, split: str, factors: Mapping[str, Any]) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 
 from sslbench.acoustics.receivers import direct
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms.room import Pose
 from sslbench.core.errors import UserError
 from sslbench.corpora.measured_rooms import RoomResponses
@@ -21,10 +22,11 @@ from sslbench.recipe.fields import Range
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation import labelling
 from sslbench.simulation.augmentation import draw_augmentation
+from sslbench.simulation.keeping import kept_signals
 from sslbench.simulation.measured_sets import MeasuredRoomSet
 from sslbench.simulation.noise import draw_noise, noise_names
 from sslbench.simulation.noise_sets import NoiseFiles, NoiseSet
-from sslbench.simulation.pairing import paired_labels, paired_values
+from sslbench.simulation.pairing import paired_values, swept_labels
 from sslbench.simulation.placement import Placement, place, place_as_measured
 from sslbench.simulation.receiver_sets import ReceiverSet
 from sslbench.simulation.render import render
@@ -69,7 +71,11 @@ class Simulation:
 
     def responses(self) -> np.ndarray:
         """The known receiver's responses round the horizon: (360, channel, tap)."""
-        return direct.steering(self.receivers.typical(), direct.HORIZON)
+        return direct.steering(self.tables(), direct.HORIZON)
+
+    def tables(self) -> ReceiverTables:
+        """The known receiver over the whole sphere."""
+        return self.receivers.typical()
 
     def fingerprint(self, split: str) -> str:
         """A hash of the split's settings and scenes. Raises UserError for impossible scenes."""
@@ -96,7 +102,8 @@ class Simulation:
     def clips(self, split: str, start: int, stop: int) -> Iterator[Clip]:
         for scene, labels in self.scenes(split, start, stop):
             rendered = render(scene)
-            yield Clip(rendered.audio, labels | labelling.heard(self.recipe, scene, rendered))
+            labels |= labelling.heard(self.recipe, scene, rendered)
+            yield Clip(rendered.audio, labels, kept_signals(self.recipe, scene, rendered))
 
     def scenes(self, split: str, start: int, stop: int) -> Iterator[tuple[Scene, dict[str, Any]]]:
         """Each scene, with the labels that are known before it is rendered."""
@@ -242,8 +249,7 @@ class Simulation:
         names: dict[str, Iterable[Any]] = {}
         if sampler.paired:
             names["scene"] = (f"{sampler.split}-scene-{number:06d}" for number in sampler.index)
-            for factor, label in paired_labels(self.recipe.paired).items():
-                names[label] = sampler.value(factor)
+            names["swept"] = swept_labels(self.recipe.paired, sampler, self.receivers.labels)
         if self.recipe.receiver.heads and not self.measured:
             names["head"] = (self.receivers.labels[head] for head in sampler.value("head"))
         if self.recipe.receiver.scale != 1:

@@ -74,6 +74,17 @@ def _check_members(plan: Simulation, left_out: LeftOut) -> None:
     left_out.refuse_unknown()
 
 
+def _elevation_fold(recipe: Recipe, field_of_view: str) -> str | None:
+    """What none of the receivers can tell of elevation, where that is scored."""
+    table = recipe.receiver
+    if "elevation" not in recipe.scored:
+        return None
+    fold = table.first.elevation_fold
+    if any(table.named(name).elevation_fold != fold for name in table.heads):
+        return None
+    return "mirror" if fold == "cone" and field_of_view == "full" else fold
+
+
 def _describe(
     recipe: Recipe, receivers: ReceiverSet, rooms: RoomSet | None, measured: MeasuredRoomSet | None
 ) -> Description:
@@ -92,7 +103,7 @@ def _describe(
     frontal = frontal and not recipe.moves
     if recipe.field_of_view:
         field_of_view = recipe.field_of_view
-    elif axis_deg is not None and (recipe.receiver.first.is_open or not frontal):
+    elif axis_deg is not None and (not recipe.receiver.heads or not frontal):
         field_of_view = "lateral"
     else:
         field_of_view = "front" if frontal else "full"
@@ -106,6 +117,7 @@ def _describe(
             "samples": recipe.samples,
             "field_of_view": field_of_view,
             "fold_axis_deg": 90.0 if axis_deg is None else axis_deg,
+            "fold_elevation": _elevation_fold(recipe, field_of_view),
             "azimuths_deg": None if azimuths is None else np.unique(azimuths).tolist(),
             "frame_s": recipe.frame_s if recipe.frames else None,
             "scored": recipe.scored,
