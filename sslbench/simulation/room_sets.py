@@ -143,7 +143,7 @@ def gather_rooms(recipe: Recipe, table: RoomTable, left_out: LeftOut) -> RoomSet
                 "can be split. Make one side a range without a step."
             )
     walls = Walls(table)
-    problems = past_limits(walls, recipe.sample_rate, recipe.receiver.channels)
+    problems = past_limits(walls, recipe.sample_rate, recipe.receiver.channel_count)
     refuse("Cannot use the recipe's rooms", list(problems))
     return RoomSet(table, walls, shapes, bool(ranges), restricted, held_out)
 
