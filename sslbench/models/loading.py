@@ -18,6 +18,7 @@ from sslbench.models import networks
 from sslbench.models.answers import Answers, check_answers
 from sslbench.models.baselines import baseline_files
 from sslbench.models.code import MODEL_FILE, ModelCode, prints_to_stderr
+from sslbench.models.geometry import WEIGHTS_FILE, check_geometry
 from sslbench.models.repeatability import Trial
 from sslbench.models.setup import Options, Setup
 from sslbench.sounds.audio import resample
@@ -184,11 +185,18 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
         notes=[],
     )
 
+    fixed_geometry = not getattr(module, "ANY_RECEIVER", False)
+    trained = code and code.file.name == MODEL_FILE and (own.folder / WEIGHTS_FILE).is_file()
+    if fixed_geometry and trained:  # first, as its `load` may never ask the setup for the file
+        check_geometry(own.folder / WEIGHTS_FILE, own, name)
     with _running(code, "in load(setup)"):
         predict = _checked(module.load(own) if module else model, name)
         parameters = networks.parameter_count(predict)
         if networks.is_network(predict):
             predict = networks.fed_tensors(predict, own.device)
+    for path in sorted(own.asked_for):
+        if fixed_geometry and path.suffix == ".safetensors":
+            check_geometry(path, own, name)
     random = bool(getattr(module if module else model, "RANDOM", False))
     return Model(
         name=name,

@@ -19,7 +19,7 @@ from sslbench.core.errors import UserError, refuse
 from sslbench.models.setup import parse_options
 from sslbench.recipe.loading import Overrides
 from sslbench.training import batches, hardware, trained_folder
-from sslbench.training.data import Clips, all_members, describe, open_sources
+from sslbench.training.data import Clips, TrainingData, all_members, describe, open_sources
 from sslbench.training.hook import Training, TrainingTask
 from sslbench.training.loop import Budget, Run
 from sslbench.training.model_file import Trainable
@@ -124,7 +124,7 @@ def train(
                         steps = math.ceil(training.passes * feed.examples / training.batch_size)
                 run.fit(feed, Budget(steps, minutes), output / trained_folder.CHECKPOINT_FILE)
             record = {"model": trainable.name, "asked": asked, "trained_on": trained_on}
-            _finish(output, run, task, code, record | {"members": members})
+            _finish(output, run, task, code, record | {"members": members}, sources)
     return output
 
 
@@ -149,12 +149,18 @@ def _check(training: Training, steps: int | None, minutes: float | None, workers
 
 
 def _finish(
-    output: Path, run: Run, task: TrainingTask, code: Mapping[str, bytes], record: Mapping[str, Any]
+    output: Path,
+    run: Run,
+    task: TrainingTask,
+    code: Mapping[str, bytes],
+    record: Mapping[str, Any],
+    sources: Sequence[TrainingData],
 ) -> None:
     """Write the model. The record comes last, so a kill before it leaves a run to go on with."""
     note = {
         "settings": dict(run.training.settings),
         "data": task.data.model_dump() | {"recipe": {}},
+        "receivers": [source.description.receiver.model_dump() for source in sources],
         "asked": record["asked"],
     }
     write_tensors(output / WEIGHTS_FILE, run.kept, json.loads(json.dumps(note, default=str)))

@@ -16,12 +16,12 @@ from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.files import replacing
 from sslbench.dataset.manifest import Description
+from sslbench.models.geometry import NOTE_KEY
+from sslbench.models.geometry import WEIGHTS_FILE as WEIGHTS_FILE  # model files import it here
 from sslbench.models.setup import Setup
 
-WEIGHTS_FILE = "weights.safetensors"
 FORMAT_VERSION = 1
 
-_NOTE_KEY = "sslbench"
 _SAME_ANGLE_DEG = 0.01
 
 
@@ -32,7 +32,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Tensor], note: Mapping[str, 
         name: tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True)
         for name, tensor in tensors.items()
     }
-    header = {_NOTE_KEY: json.dumps({"format_version": FORMAT_VERSION, **note})}
+    header = {NOTE_KEY: json.dumps({"format_version": FORMAT_VERSION, **note})}
     with replacing(path) as partial:
         partial.write_bytes(safetensors.torch.save(copies, header))
 
@@ -41,7 +41,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
     """The tensors and the note that `write_tensors` wrote."""
     try:
         with safetensors.safe_open(path, "pt") as file:
-            note = json.loads((file.metadata() or {})[_NOTE_KEY])
+            note = json.loads((file.metadata() or {})[NOTE_KEY])
             version = note["format_version"]
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (no dict)
     except (safetensors.SafetensorError, KeyError, ValueError) as error:
@@ -119,7 +119,6 @@ def check_fit(
     if problems:
         heading = f"The weights of {baseline}, trained on {data.name}, do not fit"
         refuse(heading, [*problems, _how_to_train(baseline)])
-    setup.note_other_receiver(baseline, data.receiver)
 
 
 def _lacking_angles(

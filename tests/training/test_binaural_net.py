@@ -159,7 +159,8 @@ def test_training_gives_a_model(model, clips, tmp_path, data):
 def test_what_it_cannot_take_is_named(model, tmp_path):
     with pytest.raises(UserError, match="two ears of a head; found 4 channels"):
         model(channels=4)
-    assert "another kind of receiver" in model(kind="array").notes[0]
+    with pytest.raises(UserError, match="trained on another geometry"):
+        model(kind="array")
     with pytest.raises(UserError, match="--set sample_rate=16000"):
         train("binaural-net", output=tmp_path, overrides={"sample_rate": 48_000})
 

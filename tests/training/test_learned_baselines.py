@@ -114,8 +114,9 @@ def test_weights_that_do_not_fit_name_the_command(setup, name, changes, message)
         load_model(SAVED / name, setup(**changes))
 
 
-def test_another_kind_of_receiver_is_noted(setup):
-    assert "another kind of receiver" in load_model(SAVED / "cnn", setup("array")).notes[0]
+def test_another_kind_of_receiver_is_refused(setup):
+    with pytest.raises(UserError, match="cnn was trained on another geometry"):
+        load_model(SAVED / "cnn", setup("array"))
 
 
 @pytest.mark.parametrize("name", ["cnn", "cnn-angle", "dense"])
