@@ -14,6 +14,7 @@ from scipy.signal import fftconvolve
 
 from sslbench.acoustics.motion import turned
 from sslbench.acoustics.receivers.heads import KEMAR
+from sslbench.acoustics.rooms.floor_plan import FloorPlan
 from sslbench.acoustics.rooms.room import FAINTEST
 from sslbench.acoustics.rooms.shoebox import Shoebox
 from sslbench.acoustics.sofa import read_sofa
@@ -41,7 +42,7 @@ def _played(scene: Scene, response: np.ndarray) -> np.ndarray:
     return fftconvolve(sound[None], response.astype(np.float32), axes=1)
 
 
-def _material(room: Shoebox) -> Any:
+def _material(room: Shoebox | FloorPlan) -> Any:
     import pyroomacoustics as pra
 
     pra.constants.set("num_threads", 1)
@@ -74,6 +75,27 @@ def pyroomacoustics(scene: Scene) -> np.ndarray:
 
     (room, order), rate = _room(scene), scene.receiver.sample_rate
     box = pra.ShoeBox(room.size_m, fs=rate, materials=_material(room), max_order=order)
+    return _simulated(box, scene)
+
+
+def pyroomacoustics_in_floor_plan(scene: Scene, order: int, rays: bool) -> np.ndarray:
+    import pyroomacoustics as pra
+
+    room, rate = scene.room, scene.receiver.sample_rate
+    if not isinstance(room, FloorPlan):
+        raise TypeError("this peer needs a floor plan")
+    corners, material = np.array(room.outline.corners_m).T, _material(room)
+    plan = pra.Room.from_corners(corners, fs=rate, materials=material, max_order=order)
+    plan.extrude(room.size_m[2], materials=material)
+    if rays:
+        plan.set_ray_tracing()
+    return _simulated(plan, scene)
+
+
+def _simulated(box: Any, scene: Scene) -> np.ndarray:
+    import pyroomacoustics as pra
+
+    rate = scene.receiver.sample_rate
     box.add_source(_source_m(scene), signal=scene.emitters[0].sound(0, scene.samples))
     if scene.receiver.is_open:
         box.add_microphone_array(_mics_m(scene).T)

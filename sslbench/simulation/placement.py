@@ -267,9 +267,12 @@ def _between_sources(
             azimuth = angles.fold(azimuth, description.fold_axis_deg)
         one, other = np.triu_indices(present.shape[1], 1)
         if "elevation" in recipe.scored:
-            elevation = angles.elevation_of(heard)
-            towards = angles.direction(azimuth, elevation)
+            elevation, fold = angles.elevation_of(heard), description.fold_elevation
+            towards = angles.direction(azimuth, abs(elevation) if fold == "mirror" else elevation)
             apart = angles.great_circle_deg(towards[:, one], towards[:, other])
+            if fold == "cone":
+                cone = angles.great_circle_deg(towards, angles.direction(description.fold_axis_deg))
+                apart = np.abs(cone[:, one] - cone[:, other])
         else:
             apart = np.abs(angles.difference(azimuth[:, one], azimuth[:, other]))
         close = apart.min(axis=2) < recipe.source.min_separation_deg - 1e-6
