@@ -54,6 +54,11 @@ class ReceiverTables:
         return self.table.nbytes + sum(shell.bytes for shell in self.nearer)
 
     @cached_property
+    def diffuse_mixing(self) -> dict[int, np.ndarray]:
+        """What `diffuse` has worked out for 2-D and 3-D, kept for as long as the tables are."""
+        return {}
+
+    @cached_property
     def without_near_field(self) -> "ReceiverTables":
         """The receiver with the same filters at every distance."""
         return self if self.ears_m is None else replace(self, ears_m=None, nearer=())
