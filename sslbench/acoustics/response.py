@@ -14,6 +14,7 @@ from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms.reflections import reflections
 from sslbench.acoustics.rooms.room import Pose, Room
+from sslbench.acoustics.rooms.scattering import with_scattered
 from sslbench.acoustics.rooms.tail import with_tail
 
 
@@ -36,7 +37,8 @@ def impulse_response(
         return response
     size = frame_size(receiver.sample_rate)
     radiated = aim.directivity.radiated(size, room.dimensions) if aim else None
-    return with_tail(response, room, receiver, reach_m, key, radiated=radiated)
+    response = with_scattered(response, room, receiver, pose, source_m, reach_m, key, radiated)
+    return with_tail(response, room, receiver, reach_m, key, radiated)
 
 
 def aimed_paths(

@@ -1,11 +1,14 @@
 """What the shard writer and the endless stream need to know of any source of clips."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sslbench.dataset.manifest import Description, Member
+
+if TYPE_CHECKING:
+    from sslbench.acoustics.receivers.tables import ReceiverTables
 
 
 class Clip(NamedTuple):
@@ -48,6 +51,9 @@ class Plan(Protocol):
 
     def responses(self) -> np.ndarray:
         """The receiver's free-field responses at −179°, −178°, … 180°: (360, channel, tap)."""
+
+    def tables(self) -> "ReceiverTables":
+        """That receiver over the whole sphere."""
 
     def fingerprint(self, split: str) -> str:
         """A hash of all that decides the split's clips. Raises UserError for impossible scenes."""

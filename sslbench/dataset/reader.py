@@ -104,16 +104,21 @@ def listed_shard(
     return contents
 
 
-def stored_responses(folder: Path, channels: int, expected_checksum: str) -> np.ndarray:
-    """Read the receiver's responses, (360, channel, tap). Raises Damaged."""
-    path = _inside(folder, RECEIVER_FILE)
+def stored_array(folder: Path, name: str) -> np.ndarray:
+    """Read one of a dataset's ``.npy`` files. Raises Damaged."""
+    path = _inside(folder, name)
     if not path.is_file():
         raise Damaged("is missing")
     try:
         # Mapping the file refuses a header that declares more than is there, and never unpickles.
-        responses = np.array(np.lib.format.open_memmap(path, mode="r"))
+        return np.array(np.lib.format.open_memmap(path, mode="r"))
     except Exception as error:  # NumPy's header parser raises many kinds
         raise Damaged(f"is damaged ({error})") from error
+
+
+def stored_responses(folder: Path, channels: int, expected_checksum: str) -> np.ndarray:
+    """Read the receiver's responses, (360, channel, tap). Raises Damaged."""
+    responses = stored_array(folder, RECEIVER_FILE)
     if responses.shape[:-1] != (360, channels):
         raise Damaged(f"is shaped {responses.shape}, where (360, {channels}, taps) was expected")
     if checksum({"responses": responses}) != expected_checksum:

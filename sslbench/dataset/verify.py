@@ -5,9 +5,10 @@ from pathlib import Path
 from tqdm import tqdm
 
 from sslbench.core.errors import refuse
-from sslbench.dataset.manifest import RECEIVER_FILE, Manifest
+from sslbench.dataset.manifest import RECEIVER_FILE, STEERING_FILE, Manifest
 from sslbench.dataset.reader import REPAIR, listed_shard, read_manifest, stored_responses
 from sslbench.dataset.shards import Damaged
+from sslbench.dataset.steering import stored_head
 
 
 def verify(folder: str | Path) -> Manifest:
@@ -17,6 +18,10 @@ def verify(folder: str | Path) -> Manifest:
         stored_responses(folder, manifest.channels, manifest.receiver_checksum)
     except Damaged as error:
         problems.append(f"{RECEIVER_FILE} {error}")
+    try:
+        stored_head(folder, manifest)
+    except Damaged as error:
+        problems.append(f"{STEERING_FILE} {error}")
     shards = [
         (name, number, shard.file)
         for name, split in manifest.splits.items()

@@ -26,6 +26,8 @@ def planned(recipe: Recipe, scene: Scene) -> dict[str, Any]:
     if recipe.noise:
         labels["snr_db"] = scene.noise.snr_db if scene.noise else math.inf
     if isinstance(room, MeasuredResponse):
+        if room.elevation_deg is not None or "elevation" in recipe.scored:
+            labels["elevation_deg"] = 0.0 if room.elevation_deg is None else room.elevation_deg
         return labels | {"distance_m": room.distance_m, "rt60_s": room.rt60_s}
     labels |= {"elevation_deg": path.elevation_deg, "distance_m": path.distance_m}
     if set(recipe.source.directivity) != {"omni"}:
@@ -34,6 +36,8 @@ def planned(recipe: Recipe, scene: Scene) -> dict[str, Any]:
         labels["facing_deg"] = float(angles.wrap(aim.facing_deg)) if aim else math.nan
     if room is None:
         return labels
+    if recipe.room and recipe.room.scattering is not None:
+        labels["scattering"] = room.scattering
     return labels | {
         "room_size_m": np.array([*room.size_m, 0.0][:3]),
         "head_position_m": pose.position_m,

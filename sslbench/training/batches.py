@@ -121,10 +121,13 @@ def _all_features(clips: Clips, training: Training) -> Batch | None:
     stored = [part for part in clips.parts if isinstance(part, StoredSplit)]
     if features is None or len(stored) < len(clips.parts):
         return None
-    if features(stored[0].read([0])).nbytes * len(clips) > MAX_FEATURE_BYTES:
+    first = stored[0].read([0])
+    kept_bytes = clips.clip_bytes - first.nbytes
+    if (features(first).nbytes + kept_bytes) * len(clips) > MAX_FEATURE_BYTES:
         return None
     inputs = np.concatenate([stored_features(split, features) for split in stored])
-    return _examples(training, inputs, clips.join([split.labels for split in stored]))
+    labels = [clips.stored_labels(split, np.arange(len(split))) for split in stored]
+    return _examples(training, inputs, clips.join(labels))
 
 
 def _batch(training: Training, audio: np.ndarray, labels: Labels) -> Batch:

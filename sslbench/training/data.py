@@ -19,11 +19,21 @@ from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.overlap import find_overlap, first_names
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
+from sslbench.dataset.shards import clip_bytes, signal_shapes
 from sslbench.recipe.loading import Overrides
 from sslbench.training.hook import Labels
 
 _SPLITS = ("train", "val")
-_MUST_AGREE = ("sample_rate", "channels", "samples", "field_of_view", "fold_axis_deg", "frame_s")
+_MUST_AGREE = (
+    "sample_rate",
+    "channels",
+    "samples",
+    "field_of_view",
+    "fold_axis_deg",
+    "frame_s",
+    "scored",
+    "fold_elevation",
+)
 
 
 @dataclass(frozen=True)
@@ -124,6 +134,12 @@ def describe(sources: Sequence[TrainingData]) -> Description:
     positions = [one.azimuths_deg for one in each if one.azimuths_deg is not None]
     discrete = len(positions) == len(each)
     fields["azimuths_deg"] = sorted(set().union(*positions)) if discrete else None
+    if any(one.leaves_plane for one in each):
+        lowest, highest = zip(*(one.elevation_range_deg for one in each), strict=True)
+        fields["elevations_deg"] = min(lowest), max(highest)
+    shapes = [signal_shapes(one).items() for one in each]
+    shared = {name for name, shape in shapes[0] if all((name, shape) in own for own in shapes)}
+    fields["keep"] = [name for name in each[0].keep if name in shared]
     return Description.model_validate(fields)
 
 
@@ -139,7 +155,7 @@ class Clips:
             for one in present
         ]
         self.starts = np.cumsum([0, *(source.sizes[split] for source in present)])
-        self.clip_bytes = 4 * self.data.channels * self.data.samples
+        self.clip_bytes = clip_bytes(self.data)
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -163,10 +179,17 @@ class Clips:
             place, at = out[at : at + len(indices)], at + len(indices)
             if isinstance(part, StoredSplit):
                 place[:] = part.read(indices)
-                found.append({name: column[indices] for name, column in part.labels.items()})
+                found.append(self.stored_labels(part, indices))
             else:
-                found.append(render_batch(part, self.split, indices, place)[1])
+                _, columns = render_batch(part, self.split, indices, place)
+                unshared = set(part.description.keep) - set(self.data.keep)
+                found.append({name: columns[name] for name in columns if name not in unshared})
         return out, self.join(found)
+
+    def stored_labels(self, part: StoredSplit, indices: np.ndarray) -> Labels:
+        """The labels at a stored source's `indices`, with the arrays that all sources keep."""
+        kept = {name: part.read(indices, name) for name in self.data.keep}
+        return kept | {name: column[indices] for name, column in part.labels.items()}
 
     def join(self, parts: Sequence[Labels]) -> Labels:
         """The labels that all `parts` have, end to end, and folded where the data is."""

@@ -56,7 +56,7 @@ class Training:
         Takes a batch of inputs. Its `state_dict` becomes ``weights.safetensors``.
     targets
         From the labels of a batch (a dict of columns) to an array with one row a clip. Azimuths of
-        `lateral` data come folded.
+        `lateral` data come folded. The arrays that `task.data.keep` names are among the columns.
     loss
         From the network's output and the targets to the batch's loss, a scalar.
     steps, passes

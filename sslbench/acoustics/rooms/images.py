@@ -4,12 +4,11 @@ import numba
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
-from sslbench.acoustics.rooms.room import FAINTEST, Paths, Pose
+from sslbench.acoustics.rooms.room import FAINTEST, Axes, Paths, Pose
 
 # The columns of an axis: an image's offset from the receiver, its number of reflections, its
 # greatest gain, and from there on its gain in each band.
 OFFSET, ORDER, STRONGEST, GAINS = range(4)
-Axes = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def lattice(

@@ -8,6 +8,7 @@ import numpy as np
 from sslbench.acoustics.filters import LEAD, TERMS
 from sslbench.acoustics.receivers.direct import add_filter
 from sslbench.acoustics.receivers.directions import nearest
+from sslbench.acoustics.receivers.patterns import gain as pattern_gain
 from sslbench.acoustics.rooms.images import GAINS, OFFSET, ORDER, STRONGEST
 from sslbench.acoustics.rooms.room import FAINTEST
 
@@ -26,6 +27,7 @@ class PlacedReceiver(NamedTuple):
     first: np.ndarray
     neighbours: np.ndarray
     is_open: bool
+    patterns: np.ndarray
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
@@ -48,7 +50,7 @@ def add_paths(
     A directional source has `Directivity.weights` (cosine, part), and its images face along the
     rows of `facings`. Then `out` holds all bands once for each part. Other sources give `EVEN`.
     """
-    rotation, points, per_metre, table, vectors, first, neighbours, is_open = receiver
+    rotation, points, per_metre, table, vectors, first, neighbours, is_open, patterns = receiver
     bands, channels = out.shape[0], out.shape[1]
     ears, taps = table.shape[1], table.shape[3]
     rows = out.reshape(bands * channels, out.shape[2])
@@ -77,9 +79,14 @@ def add_paths(
                 _radiate(gains, kept, weights, -along / distance)
             if is_open:
                 part, start = np.float32(delay - whole), np.uint64(whole * TERMS)
+                heard = np.float32(1)
+                if len(patterns):
+                    front = (rotation[0, 0] * dx + rotation[0, 1] * dy) / distance
+                    side = (rotation[1, 0] * dx + rotation[1, 1] * dy) / distance
+                    heard = np.float32(pattern_gain(patterns, point, front, side, dz / distance))
                 for band in range(bands):
                     row = np.uint64(band * channels + point)
-                    term = gains[band] / np.float32(distance)
+                    term = heard * gains[band] / np.float32(distance)
                     for power in range(TERMS):
                         rows[row, start + np.uint64(power)] += term
                         term *= part

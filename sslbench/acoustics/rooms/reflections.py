@@ -1,6 +1,8 @@
 """A room's reflections as a receiver hears them."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 import numba
@@ -25,7 +27,15 @@ def reflections(
 ) -> np.ndarray:
     """The response (channel, tap) of the paths shorter than `reach_m`, without the direct one."""
     rate = receiver.sample_rate
-    by_band = _by_band(room, receiver, pose, source_m, reach_m, aim)
+    weights = aim.directivity.weights if aim else kernel.EVEN
+    facing = aim.axis(source_m - pose.position_m) if aim else np.zeros(3)
+    if isinstance(room, Shoebox) or len(receiver.points_m) == 1:
+        by_band = _by_band(room, receiver, pose, source_m, reach_m, facing, weights)
+    else:  # round a corner, each microphone sees images of its own
+        each = _each_point(receiver, pose)
+        by_band = np.hstack(
+            [_by_band(room, *one, source_m, reach_m, facing, weights) for one in each]
+        )
     if aim and len(aim.directivity.spectra) > 1:
         size = fast_size(by_band.shape[2] + rate // 40)  # room for the filters to ring
         spectra = scipy.fft.rfft(by_band, size) * _shares(aim.directivity, room.bands_hz, size)
@@ -37,6 +47,15 @@ def reflections(
     # Paths are all positive, and pile up to an offset that no real source radiates.
     ring = int(rate / max(room.high_pass_hz, 10))
     return _high_pass(response, ring, math.tan(math.pi * room.high_pass_hz / rate))
+
+
+def _each_point(receiver: ReceiverTables, pose: Pose) -> Iterator[tuple[ReceiverTables, Pose]]:
+    for point, place_m in enumerate(pose.position_m + receiver.points_m @ pose.rotation):
+        own = receiver.patterns[point : point + 1]
+        yield (
+            replace(receiver, points_m=np.zeros((1, 3)), patterns=own),
+            Pose(place_m, pose.yaw_deg),
+        )
 
 
 @lru_cache(maxsize=32)
@@ -54,24 +73,28 @@ def _by_band(
     pose: Pose,
     source_m: np.ndarray,
     reach_m: float,
-    aim: Aim | None,
+    facing: np.ndarray,
+    weights: np.ndarray,
 ) -> np.ndarray:
     """The reflections in each band, for each part of a directivity: (row, channel, tap)."""
     rotation, grid = pose.rotation, receiver.grid
     points_m, per_metre = receiver.points_m @ rotation, receiver.sample_rate / SPEED_OF_SOUND
     directions = grid.vectors, grid.first, grid.neighbours
     placed = kernel.PlacedReceiver(
-        rotation, points_m, per_metre, receiver.table, *directions, receiver.is_open
+        rotation,
+        points_m,
+        per_metre,
+        receiver.table,
+        *directions,
+        receiver.is_open,
+        receiver.patterns,
     )
     taps = int((reach_m + np.abs(points_m).sum(axis=1).max()) * per_metre) + receiver.taps + 2
     # Open microphones have one filter for all directions. So their paths are only sorted into
     # samples, term by term of the delay's polynomial, and filtered together afterwards.
     terms = TERMS if receiver.is_open else 1
-    weights = aim.directivity.weights if aim else kernel.EVEN
-    facing = aim.axis(source_m - pose.position_m) if aim else np.zeros(3)
-    out = np.zeros(
-        (weights.shape[1] * len(room.bands_hz), receiver.channels, taps * terms), np.float32
-    )
+    rows = weights.shape[1] * len(room.bands_hz)
+    out = np.zeros((rows, receiver.channels, taps * terms), np.float32)
     if isinstance(room, Shoebox):
         axes = room.lattice(pose, source_m, reach_m)
         kernel.add_images(
@@ -82,7 +105,7 @@ def _by_band(
         if (paths.delays_s * SPEED_OF_SOUND > reach_m + 1e-6).any():  # the kernel checks no bounds
             raise ValueError(f"{type(room).__name__} lists paths longer than {reach_m:g} m.")
         images_m = SPEED_OF_SOUND * paths.delays_s[:, None] * paths.arrivals
-        # All microphones get the gain with which the path leaves for the receiver's centre.
+        # The receiver is one point here, so only the part of each facing along its path counts.
         facings = -(paths.departures @ facing)[:, None] * paths.arrivals
         kernel.add_paths(out, placed, images_m, paths.gains, facings, weights, room.air, 0)
     if not receiver.is_open:
