@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from sslbench.build.planning import make_plan
+from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import StoredSplit
@@ -33,10 +34,12 @@ def plan_again(
 def frame_elevations_deg(data: StoredSplit) -> np.ndarray:
     """Each source's elevation in the middle of each frame: (clip, frame, source).
 
-    A dataset stores only that of the first source, in the middle of the clip.
+    Unless it scores elevation, a dataset stores only the first source's, in the middle of the clip.
     """
     from sslbench.simulation.plan import Simulation
 
+    if "frame_elevation_deg" in data.labels:
+        return data.labels["frame_elevation_deg"]
     manifest = data.manifest
     clips, frames, slots = data.labels["frame_active"].shape
     elevation_deg = np.zeros((clips, frames, slots))
@@ -54,6 +57,5 @@ def frame_elevations_deg(data: StoredSplit) -> np.ndarray:
     time_s = (edges_s[:-1] + edges_s[1:] - clip_s) / 2
     for clip, (scene, _) in enumerate(plan.scenes(data.split, 0, clips)):
         for slot, emitter in enumerate(scene.emitters[:slots]):
-            x, y, z = emitter.path.at(time_s).T
-            elevation_deg[clip, :, slot] = np.degrees(np.arctan2(z, np.hypot(x, y)))
+            elevation_deg[clip, :, slot] = angles.elevation_of(emitter.path.at(time_s))
     return elevation_deg.round(9)

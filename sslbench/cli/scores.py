@@ -46,7 +46,7 @@ def evaluate(as_json: bool, **arguments: Any) -> None:
 @click.command()
 @options.results
 @click.option("--format", type=click.Choice(FORMATS), default="text", show_default=True)
-@click.option("--metric", help="What to rank by.  [default: mae_deg, or ospa_deg with frames]")
+@click.option("--metric", help="What to rank by.  [default: the results' headline]")
 def compare(results: tuple[str, ...], format: Format, metric: str | None) -> None:
     """Rank results, with paired differences.
 

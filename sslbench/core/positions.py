@@ -5,7 +5,7 @@ clip, and one such as ``frame_azimuth_deg`` is shaped (clip, frame, source).
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -51,6 +51,11 @@ class Positions:
         if self.by_frame:
             return {f"frame_{name}": array for name, array in arrays.items()}
         return {name: array[..., 0, 0] for name, array in arrays.items()}
+
+    def of_some(self, clips: slice) -> Self:
+        """The positions in some of the clips."""
+        known = [name for name in _FIELDS if getattr(self, name) is not None]
+        return replace(self, **{name: getattr(self, name)[clips] for name in known})
 
     @property
     def first_azimuth_deg(self) -> np.ndarray:

@@ -11,7 +11,7 @@ from sslbench.leaderboard import figures, standings
 from sslbench.leaderboard.check import check_leaderboard
 from sslbench.reports import pages
 from sslbench.scoring import ranking
-from sslbench.scoring.labels import CONDITIONS
+from sslbench.scoring.labels import CONDITIONS, Headings
 from sslbench.scoring.tallies import METRICS
 
 INDEX, HEADLINE = "index.html", "headline.md"
@@ -47,7 +47,7 @@ def build_leaderboard(
         metrics=METRICS,
         rank_rule=ranking.RULE,
         too_few=ranking.TOO_FEW,
-        conditions={"part": "Part"} | CONDITIONS,
+        conditions=Headings(CONDITIONS, part="Part"),
     )
     package = "sslbench.leaderboard"
     files = {

@@ -17,6 +17,7 @@ from sslbench.scoring.tallies import METRICS, show_each
 OVERLAP = "(trained on test data)"
 
 _BESIDE = (
+    *("elevation_mae_deg", "quadrant_error_rate", "distance_mae_m"),
     *("median_deg", "accuracy_5deg", "accuracy_nearest", "front_back_rate"),
     *("localisation_error_deg", "localisation_recall", "f_score_20deg"),
 )
@@ -79,7 +80,7 @@ class Standings:
         found = {name for place in self.places for name in place.result.scores.metrics}
         if self.track.dataset.field_of_view == "front":  # it has no back to be confused with
             found.discard("front_back_rate")
-        return [name for name in _BESIDE if name in found]
+        return [name for name in self.track.dataset.task.worth_showing(_BESIDE) if name in found]
 
     def place_of(self, slug: str) -> Place | None:
         """An entry's row, by the name of its folder."""

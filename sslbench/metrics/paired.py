@@ -24,13 +24,10 @@ _MOST_ENUMERATED = 14  # up to this many units, every subset is taken; above, as
 
 
 def halves(draws: Resampling) -> list[Resampling]:
-    """Subsets of the units in place of `draws`; where crossed, of the groups and of the rooms."""
+    """Subsets of the units in place of `draws`; where crossed, of each factor on its own."""
     row, column = divmod(draws.cell, draws.column_weights.shape[1])
-    if draws.method == "crossed":
-        return [
-            _halved(replace(draws, method="groups"), row),
-            _halved(replace(draws, method="rooms"), column),
-        ]
+    if draws.crossed:
+        return [_halved(draws, row), _halved(draws, column)]
     return [_halved(draws, row)]
 
 

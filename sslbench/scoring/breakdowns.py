@@ -1,12 +1,13 @@
-"""Dividing a test set by kind, angle, RT60, SNR and room. Every clip lands in one part."""
+"""Dividing a test set by kind, place, acoustics and head. Every clip lands in one part."""
 
 import math
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from sslbench.core.positions import Columns
+from sslbench.core.positions import Columns, Positions
 from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.task import Task
 
@@ -25,7 +26,7 @@ class Subset(NamedTuple):
 def divide(labels: Columns, task: Task) -> dict[str, list[Subset]]:
     """The parts for each condition that is known and takes more than one value."""
     divisions = {}
-    for name, most in (("kind", _MOST_KINDS), ("room", _MOST_VALUES)):
+    for name, most in (("kind", _MOST_KINDS), ("room", _MOST_VALUES), ("head", _MOST_KINDS)):
         if name in labels:
             texts, index = np.unique(labels[name], return_inverse=True)
             if len(texts) <= most:
@@ -35,12 +36,36 @@ def divide(labels: Columns, task: Task) -> dict[str, list[Subset]]:
                 ]
     if not task.by_frame:
         most = _MOST_POSITIONS if task.azimuths_deg else _MOST_VALUES
-        for name in task.coordinates:
-            divisions[name] = _by_number(labels[name], most, _SECTOR_DEG)
+        divisions["azimuth_deg"] = _by_number(labels["azimuth_deg"], most, _SECTOR_DEG)
+    truth = Positions.of(labels)
+    # Also where it is not scored, as sources out of the plane spoil many models' azimuths.
+    if truth.elevation_deg is not None:
+        divisions["elevation_deg"] = _by_number(_mean(truth, truth.elevation_deg), _MOST_VALUES)
+    if truth.distance_m is not None and "distance_m" in task.coordinates:
+        divisions["distance_m"] = _by_number(_mean(truth, truth.distance_m), _MOST_VALUES)
     for name in ("rt60_s", "snr_db"):
         if name in labels:
             divisions[name] = _by_number(labels[name], _MOST_VALUES)
-    return {name: divisions[name] for name in CONDITIONS if len(divisions.get(name, ())) > 1}
+    varied = {name: divisions[name] for name in CONDITIONS if len(divisions.get(name, ())) > 1}
+    return _by_swept(labels["swept"]) | varied if "swept" in labels else varied
+
+
+def _mean(truth: Positions, values: np.ndarray) -> np.ndarray:
+    """Each clip's mean of `values` (clip, frame, source) over the sources that sound, or NaN."""
+    active = np.isfinite(truth.active_azimuth_deg)
+    with np.errstate(invalid="ignore"):
+        return np.sum(values, axis=(1, 2), where=active) / active.sum(axis=(1, 2))
+
+
+def _by_swept(column: np.ndarray) -> dict[str, list[Subset]]:
+    """A part for each value of a paired sweep, under its key. The labels read "KEY=VALUE"."""
+    parts = []
+    for text in np.unique(column).tolist():
+        key, _, label = text.partition("=")
+        is_number = re.fullmatch(r"-?\d+(\.\d+)?(e[-+]?\d+)?", label)
+        value = float(label) if is_number else None
+        parts.append(Subset(label, value, np.flatnonzero(column == text)))
+    return {key: sorted(parts, key=lambda part: math.inf if part.value is None else part.value)}
 
 
 def _by_number(column: np.ndarray, most_values: int, step: float | None = None) -> list[Subset]:

@@ -16,7 +16,8 @@ from sslbench.scoring.summary import data_title, paragraphs
 from sslbench.scoring.tallies import METRICS, show_each
 
 _BESIDE = (
-    *("mae_deg", "median_deg", "accuracy_5deg", "accuracy_nearest"),
+    *("angle_mae_deg", "mae_deg", "elevation_mae_deg", "distance_mae_m"),
+    *("median_deg", "accuracy_5deg", "accuracy_nearest"),
     *("ospa_deg", "localisation_error_deg", "localisation_recall", "f_score_20deg"),
 )
 
@@ -62,7 +63,8 @@ class Comparison:
 
     def _scores(self) -> Table:
         main = self.ranking.metric
-        others = [m for m in _BESIDE if m != main and all(m in r.metrics for r in self.results)]
+        shown = self.results[0].dataset.task.worth_showing(_BESIDE)
+        others = [m for m in shown if m != main and all(m in r.metrics for r in self.results)]
         headers = ["Rank", "Model", METRICS[main].heading, "95 % interval"]
         rows = []
         for place in self.ranking.order:
@@ -110,7 +112,7 @@ def compare(results: Iterable[str | Path | Result], *, metric: str | None = None
     Parameters
     ----------
     results : folders that ``evaluate -o`` wrote, or what `evaluate` returned.
-    metric : what to rank by; the default is the headline, ``mae_deg`` or ``ospa_deg``.
+    metric : what to rank by; the default is the headline.
     """
     given = [results] if isinstance(results, str | Path | Result) else results
     loaded = [load_result(result) for result in given]

@@ -24,6 +24,7 @@ FOLDER = "dcase"  # within a result
 CLASS_NOTE = "Classes are not scored: a direction counts for any source, whatever its class."
 
 _UNIT_VECTOR, _METRES = 1.5, 10.0  # the most that x, y and z can be, in either form
+_PLACE = ("frame", "azimuth_deg", "elevation_deg", "distance_m")
 
 
 class _Row(NamedTuple):
@@ -37,11 +38,17 @@ def dcase_files(labels: Columns, elevation_deg: np.ndarray, predictions: Columns
     """The files that the challenge's evaluator of 2023 reads, by their path within a result.
 
     It takes polar labels in a folder for each split, and Cartesian predictions that end with a
-    distance. `elevation_deg` is the truth (clip, frame, source). There is one class, 0.
+    distance in metres. `elevation_deg` is the truth (clip, frame, source). The one class is 0.
     """
     truth = np.stack([Positions.of(labels).active_azimuth_deg, elevation_deg], axis=-1)
-    vectors = angles.direction(Positions.of(predictions).azimuth_deg)
-    answers = np.pad(vectors, [(0, 0), (0, 0), (0, 0), (0, 1)])
+    given = Positions.of(predictions)
+    unknown = np.zeros(given.azimuth_deg.shape)
+    raised_deg, distance_m = (
+        unknown if values is None else np.nan_to_num(values)
+        for values in (given.elevation_deg, given.distance_m)
+    )
+    vectors = angles.direction(given.azimuth_deg, raised_deg)
+    answers = np.concatenate([vectors, distance_m[..., None]], axis=-1)
     files = {}
     for part, tables in {"labels/test": truth, "predictions": answers}.items():
         for clip_id, table in zip(labels["clip_id"].tolist(), tables, strict=True):
@@ -71,11 +78,12 @@ def read_dcase(folder: Path, task: Task, labels: Columns, columns: str = "") -> 
         bare = [row for row in rows if not row.header]
         if bare and not columns:
             columns = _only_layout(bare)
-        places = [(0.0, np.nan)] * len(paths)  # each file answers for its clip
-        places += [_frame_and_azimuth(row, row.header or columns) for row in rows]
+        places = [(0.0, np.nan, np.nan, np.nan)] * len(paths)  # each file answers for its clip
+        places += [_place(row, row.header or columns, task) for row in rows]
         ids = [unquote(path.stem) for path in paths] + [row.clip_id for row in rows]
         where = [path.name for path in paths] + [row.where for row in rows]
-        numbers = dict(zip(task.required_columns[1:], np.array(places).T, strict=True))
+        found = dict(zip(_PLACE, np.array(places).T, strict=True))
+        numbers = {name: found[name] for name in ("frame", *task.coordinates)}
         predictions = gather_frames(labels, ids, numbers, where)
     except UserError as error:
         raise UserError(f"{folder}: {error}") from None
@@ -150,15 +158,26 @@ def _layouts(table: np.ndarray) -> list[str]:
     return [layout for layout, fitting in fits.items() if fitting]
 
 
-def _frame_and_azimuth(row: _Row, layout: str) -> tuple[float, float]:
+def _place(row: _Row, layout: str, task: Task) -> tuple[float, float, float, float]:
+    """The row's `_PLACE`, with NaN for what it does not give."""
     names = [name.strip().lower() for name in layout.split(",")]
     if len(names) != len(row.values):
         raise UserError(f"{row.where}: found {len(row.values)} values; expected {layout}.")
     named = dict(zip(names, row.values, strict=True))
+    if "distance" in named and "distance_m" in task.coordinates:
+        raise UserError(
+            "distance is scored, and the challenge has kept it in both metres and centimetres. "
+            "Name that column distance_m or distance_cm in the header or, without one, as in:  "
+            f"--option columns={','.join(names).replace('distance', 'distance_cm')}"
+        )
+    distance_m = named.get("distance_m", named.get("distance_cm", np.nan) / 100)
     if {"frame", "azimuth"} <= set(named):
-        return named["frame"], named["azimuth"]
+        return named["frame"], named["azimuth"], named.get("elevation", np.nan), distance_m
     if not {"frame", "x", "y"} <= set(named):
         raise UserError(f"found the columns {layout}; expected frame, with azimuth or x and y.")
-    if named["x"] == named["y"] == 0:
+    vector = named["x"], named["y"], named.get("z", np.nan)
+    is_pole = task.on_sphere and abs(vector[2]) > 0
+    if named["x"] == named["y"] == 0 and not is_pole:
         raise UserError(f"{row.where}: x and y are both 0, which is no azimuth. Remove the row.")
-    return named["frame"], float(angles.azimuth_of((named["x"], named["y"])))
+    azimuth_deg, elevation_deg = angles.azimuth_of(vector), angles.elevation_of(vector)
+    return named["frame"], float(azimuth_deg), float(elevation_deg), distance_m

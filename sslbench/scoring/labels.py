@@ -11,21 +11,35 @@ import numpy as np
 
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.positions import Columns
+from sslbench.metrics import intervals
 
 # A label may be added freely. A stored result or a frozen track is scored by those that it holds.
 SCORED_LABELS: dict[str, type] = {
-    **dict.fromkeys(["clip_id", "kind", "group", "room"], str),
-    **dict.fromkeys(["azimuth_deg", "rt60_s", "snr_db", "distance_m", "frame_azimuth_deg"], float),
+    **dict.fromkeys(["clip_id", "kind", "group", "room", "head", "scene", "swept"], str),
+    **dict.fromkeys(["azimuth_deg", "elevation_deg", "distance_m", "rt60_s", "snr_db"], float),
+    **dict.fromkeys(["frame_azimuth_deg", "frame_elevation_deg", "frame_distance_m"], float),
     "frame_active": bool,
 }
-# Those that scores are broken down by, with their headings.
-CONDITIONS = {
-    "kind": "Kind",
-    "azimuth_deg": "Azimuth (°)",
-    "rt60_s": "RT60 (s)",
-    "snr_db": "SNR (dB)",
-    "room": "Room",
-}
+
+
+class Headings(dict[str, str]):
+    """Headings by condition. Any other, such as the key that a recipe sweeps, is its own."""
+
+    def __missing__(self, condition: str) -> str:
+        return condition
+
+
+# Those that scores are broken down by.
+CONDITIONS = Headings(
+    kind="Kind",
+    azimuth_deg="Azimuth (°)",
+    elevation_deg="Elevation (°)",
+    distance_m="Distance (m)",
+    rt60_s="RT60 (s)",
+    snr_db="SNR (dB)",
+    room="Room",
+    head="Head",
+)
 _MOST_NAMED = 5
 
 
@@ -33,6 +47,12 @@ def scored_labels(labels: Columns) -> dict[str, np.ndarray]:
     """The columns that scoring reads, as plain arrays of text, float64 and bool."""
     known = [name for name in SCORED_LABELS if name in labels]
     return {name: _plain(labels[name], SCORED_LABELS[name]) for name in known}
+
+
+def resampling_of(labels: Columns) -> intervals.Resampling:
+    """Draws of the independent units that the labels name."""
+    room, head, scene = labels.get("room"), labels.get("head"), labels.get("scene")
+    return intervals.resampling(labels["group"], room, head, scene)
 
 
 def labels_npz(labels: Columns) -> bytes:

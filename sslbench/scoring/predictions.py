@@ -20,8 +20,10 @@ _MOST_PROBLEMS = 20
 
 def predictions_csv(task: Task, predictions: Columns) -> str:
     """A sheet with every digit, so that it gives the very same scores."""
-    names = [*task.required_columns, *(name for name in task.extra_columns if name in predictions)]
-    rows = _frame_rows(task, predictions) if task.by_frame else _clip_rows(names, predictions)
+    prefix = "frame_" if task.by_frame else ""
+    extra = [name for name in task.extra_columns if prefix + name in predictions]
+    names = [*task.required_columns, *extra]
+    rows = _frame_rows(names, predictions) if task.by_frame else _clip_rows(names, predictions)
     return tables.render(names, rows, "csv") + "\n"
 
 
@@ -30,7 +32,8 @@ def read_predictions(path: str | Path, task: Task, labels: Columns) -> Columns:
 
     Refuses a sheet with a missing, unknown or doubled clip, or with an answer that is no number.
     """
-    sheet = read_sheet(path, task.required_columns, task.extra_columns)
+    aliases = {"elevation": "elevation_deg"} if task.on_sphere else {}
+    sheet = read_sheet(path, task.required_columns, task.extra_columns, aliases)
     known: list[str] = labels["clip_id"].tolist()
     escaped = {tables.escape(clip_id, "csv"): clip_id for clip_id in known}
     ids = [escaped.get(row.cells["clip_id"], row.cells["clip_id"]) for row in sheet.rows]
@@ -100,24 +103,28 @@ def _numbers(sheet: Sheet, column: str, may_be_empty: bool, problems: list[str])
                 values[place] = sheet.number(row, column)
             except ValueError as error:
                 problems.append(str(error))
+    is_angle = column.endswith("_deg")
     problems += [
         f"line {sheet.rows[place].line}, {column}: found {values[place]:g}, which is out of range."
-        for place in np.flatnonzero((np.abs(values) > MAX_AZIMUTH_DEG) & (column == "azimuth_deg"))
+        for place in np.flatnonzero((np.abs(values) > MAX_AZIMUTH_DEG) & is_angle)
     ]
     return values
 
 
 def _clip_rows(names: list[str], predictions: Columns) -> Iterator[tuple[Any, ...]]:
-    numbers = [predictions[name] for name in names[1:]]
-    cells = [[x if math.isfinite(x) else None for x in column.tolist()] for column in numbers]
+    cells = [_cells(predictions[name]) for name in names[1:]]
     return zip(predictions["clip_id"].tolist(), *cells, strict=True)
 
 
-def _frame_rows(task: Task, predictions: Columns) -> Iterator[tuple[Any, ...]]:
-    clips = task.scored_values(predictions).swapaxes(0, 1)
+def _frame_rows(names: list[str], predictions: Columns) -> Iterator[tuple[Any, ...]]:
+    clips = np.stack([predictions[f"frame_{name}"] for name in names[2:]], axis=1)
     for clip_id, table in zip(predictions["clip_id"].tolist(), clips, strict=True):
         given = np.isfinite(table[0])
         if not given.any():
-            yield clip_id, 0, *(None for _ in task.coordinates)
-        for row in zip(given.nonzero()[0].tolist(), *table[:, given].tolist(), strict=True):
+            yield clip_id, 0, *(None for _ in table)
+        for row in zip(given.nonzero()[0].tolist(), *map(_cells, table[:, given]), strict=True):
             yield clip_id, *row
+
+
+def _cells(column: np.ndarray) -> list[float | None]:
+    return [value if math.isfinite(value) else None for value in column.tolist()]

@@ -9,7 +9,7 @@ from sslbench.core.errors import UserError, suggest
 from sslbench.core.positions import Columns
 from sslbench.dataset.manifest import Description, Record
 from sslbench.metrics import intervals, paired
-from sslbench.scoring.labels import align
+from sslbench.scoring.labels import align, resampling_of
 from sslbench.scoring.scores import Interval
 from sslbench.scoring.tallies import METRICS, Tally
 from sslbench.scoring.task import task_of
@@ -81,7 +81,7 @@ def rank(
         range(len(models)), key=values.__getitem__, reverse=METRICS[metric].higher_is_better
     )
     pairs = list(combinations(order, 2))
-    draws = intervals.resampling(labels["group"], labels.get("room"))
+    draws = resampling_of(labels)
     found = gap_intervals(models, pairs, paired.halves(draws))
     differences = [
         Difference(

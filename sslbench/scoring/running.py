@@ -61,6 +61,9 @@ def run(
                 )
             _store(columns, answers, clips, len(data))
             bar.update(len(clips))
+    for name in ("frame_elevation_deg", "frame_distance_m"):
+        if name in columns and np.isnan(columns[name]).all():  # the model gives none
+            del columns[name]
     return {"clip_id": data.labels["clip_id"], **map_azimuths(columns, angles.wrap)}
 
 
@@ -69,13 +72,23 @@ def _slide(model: Model, audio: np.ndarray, frame_s: float, frames: int) -> Posi
     found = []
     for clip in audio:
         stream = SlidingWindow(model, frame_s, centred=True)
-        found.append([each.sources_deg for each in stream.feed(clip) + stream.finish()][:frames])
-    most = max(len(sources) for clip in found for sources in clip)
-    table = np.full((len(audio), frames, max(most, 1)), np.nan)
-    for rows, estimates in zip(table, found, strict=True):
-        for row, sources in zip(rows, estimates, strict=False):
+        found.append((stream.feed(clip) + stream.finish())[:frames])
+    return Positions(
+        _table([[each.sources_deg for each in clip] for clip in found], frames),
+        _table([[each.elevations_deg for each in clip] for clip in found], frames),
+        _table([[each.distances_m for each in clip] for clip in found], frames),
+        by_frame=True,
+    )
+
+
+def _table(clips: list[list[tuple[float, ...]]], frames: int) -> np.ndarray:
+    """(clip, frame, source), with NaN in unused places."""
+    most = max(len(sources) for clip in clips for sources in clip)
+    table = np.full((len(clips), frames, max(most, 1)), np.nan)
+    for rows, clip in zip(table, clips, strict=True):
+        for row, sources in zip(rows, clip, strict=False):
             row[: len(sources)] = sources
-    return Positions(table, by_frame=True)
+    return table
 
 
 def _store(columns: Answers, answers: Answers, clips: np.ndarray, size: int) -> None:

@@ -12,6 +12,7 @@ from sslbench.scoring.tallies import METRICS, show_each
 # Beside the headline, where a table has no room for all; the first that a result has.
 _SECOND = ("accuracy_nearest", "accuracy_10deg", "f_score_20deg")
 _MOST_ROWS = 13
+_MAY_BE_LONG = ("kind", "azimuth_deg")  # and are then left to result.json and the report
 
 
 def summary(result: Result) -> str:
@@ -26,7 +27,7 @@ def summary(result: Result) -> str:
     ]
     shown = [result.headline, *[name for name in _SECOND if name in result.metrics][:1]]
     for condition, breakdown in result.breakdowns.items():
-        if len(breakdown) <= _MOST_ROWS:
+        if len(breakdown) <= _MOST_ROWS or condition not in _MAY_BE_LONG:
             headers = [CONDITIONS[condition], "Clips", "Units"]
             headers += [METRICS[name].heading for name in shown]
             parts.append(tables.render(headers, [_cells(row, shown) for row in breakdown]))

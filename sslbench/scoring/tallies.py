@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -38,7 +38,9 @@ class Metric(NamedTuple):
 
 
 METRICS = {
+    "angle_mae_deg": Metric("Great-circle MAE", "°"),
     "mae_deg": Metric("MAE", "°"),
+    "elevation_mae_deg": Metric("Elevation MAE", "°"),
     "rmse_deg": Metric("RMSE", "°"),
     "median_deg": Metric("Median error", "°"),
     "accuracy_5deg": Metric("Within 5°", "%", True),
@@ -47,11 +49,17 @@ METRICS = {
     "accuracy_nearest": Metric("Nearest position", "%", True),
     "lateral_mae_deg": Metric("Lateral MAE", "°"),
     "front_back_rate": Metric("Front-back confusions", "%"),
+    "lateral_rmse_deg": Metric("Lateral RMS error", "°"),
+    "polar_rmse_deg": Metric("Local polar RMS error", "°"),
+    "quadrant_error_rate": Metric("Quadrant errors", "%"),
     "distance_mae_m": Metric("Distance MAE", "m"),
     "ospa_deg": Metric("OSPA", "°"),
     "localisation_error_deg": Metric("Localisation error", "°"),
     "localisation_recall": Metric("Localisation recall", "%", True),
     "f_score_20deg": Metric("F-score at 20°", "%", True),
+    "gated_recall": Metric("Recall within 30° of azimuth", "%", True),
+    "gated_azimuth_mae_deg": Metric("Gated azimuth MAE", "°"),
+    "gated_elevation_mae_deg": Metric("Gated elevation MAE", "°"),
 }
 
 
@@ -67,6 +75,12 @@ class Tally:
     name: str
     top: np.ndarray
     bottom: np.ndarray
+
+    @classmethod
+    def mean(cls, name: str, values: np.ndarray) -> Self:
+        """The mean of `values` (clip,). A clip with NaN does not count towards it."""
+        values = np.asarray(values, float)
+        return cls(name, np.nan_to_num(values), np.isfinite(values).astype(float))
 
     def value(self, among: np.ndarray | slice = slice(None)) -> float:
         """The metric over the clips `among`; NaN if nothing among them counts towards it."""
@@ -87,4 +101,4 @@ class Tally:
     def _ratio(self, top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore"):
             ratio = np.divide(top, bottom)
-        return np.sqrt(ratio) if self.name == "rmse_deg" else ratio
+        return np.sqrt(ratio) if self.name.endswith("rmse_deg") else ratio

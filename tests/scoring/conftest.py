@@ -20,7 +20,7 @@ class FramePlan(ToyPlan):
         return super().description.model_copy(update={"frame_s": 0.1, "azimuths_deg": None})
 
     def clip(self, split, index):
-        audio, labels = super().clip(split, index)
+        audio, labels, *_ = super().clip(split, index)
         audio[0, :1600], audio[1] = 0, np.repeat(TRACK[:, 0], 1600) / 100
         return Clip(audio, labels | {"frame_azimuth_deg": TRACK, "frame_active": ACTIVE})
 

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from numpy.testing import assert_equal
 
-from sslbench.core.errors import UserError
 from sslbench.scoring.predictions import predictions_csv, read_predictions
 from sslbench.scoring.task import ClipTask, FrameTask
 
@@ -23,15 +22,9 @@ CLIPS, FRAMES = ClipTask("full", 90, (), None), FrameTask("full", 90, (), 0.1)
 
 
 @pytest.mark.parametrize(("task", "answers"), [(CLIPS, BY_CLIP), (FRAMES, BY_FRAME)])
-def test_a_sheet_has_just_the_coordinates_that_its_task_scores(task, answers, write):
-    flat = predictions_csv(task, answers)
-    assert "elevation_deg" not in flat
-
-    raised = dataclasses.replace(task, coordinates=("azimuth_deg", "elevation_deg"))
-    sheet = write(predictions_csv(raised, answers), "raised.csv")
-    assert_equal(dict(read_predictions(sheet, raised, answers)), answers)
-    with pytest.raises(UserError, match="elevation_deg"):
-        read_predictions(write(flat, "flat.csv"), raised, answers)
+def test_a_sheet_keeps_the_coordinates_that_the_model_gave(task, answers, write):
+    sheet = write(predictions_csv(task, answers), "raised.csv")
+    assert_equal(dict(read_predictions(sheet, task, answers)), answers)
 
 
 def test_the_gap_between_two_runs_is_not_folded():
