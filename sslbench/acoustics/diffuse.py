@@ -13,6 +13,7 @@ import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND, fast_size
+from sslbench.acoustics.receivers import patterns
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import seeds
 
@@ -33,6 +34,10 @@ def covariance(receiver: ReceiverTables, dimensions: int = 3) -> np.ndarray:
 
         between = (receiver.points_m[:, None] - receiver.points_m)[..., :dimensions]
         wavenumber = 2 * np.pi * np.fft.rfftfreq(size, SPEED_OF_SOUND / receiver.sample_rate)
+        if len(receiver.patterns):
+            return patterns.diffuse_covariance(
+                receiver.patterns, receiver.points_m, wavenumber, dimensions
+            )
         phase = wavenumber[:, None, None] * np.linalg.norm(between, axis=-1)
         return np.sinc(phase / np.pi) if dimensions == 3 else j0(phase)
     folds = math.ceil(receiver.taps / size)  # responses may be longer than a frame
