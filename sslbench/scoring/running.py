@@ -9,6 +9,7 @@ from sslbench.core import angles, seeds
 from sslbench.core.errors import UserError
 from sslbench.core.positions import Columns, Positions, map_azimuths
 from sslbench.dataset.reader import StoredSplit
+from sslbench.dataset.steering import receiver_of
 from sslbench.models.answers import SOURCES, Answers
 from sslbench.models.loading import Model
 from sslbench.models.setup import Setup
@@ -22,7 +23,7 @@ def setup_for(data: StoredSplit, **others: Any) -> Setup:
     truth = Positions.of(data.labels)
     if truth.by_frame:
         _, others["frames"], others["max_sources"] = truth.azimuth_deg.shape
-    return Setup.of(data.manifest, data.responses(), **others)
+    return Setup.of(data.manifest, data.responses(), heard_by=receiver_of(data), **others)
 
 
 def run(

@@ -119,7 +119,7 @@ class ManyGroups(ToyPlan):
     """A group for each clip, since four are too few to tell two models apart."""
 
     def clip(self, split, index):
-        audio, labels = super().clip(split, index)
+        audio, labels, *_ = super().clip(split, index)
         return Clip(audio, labels | {"group": labels["clip_id"]})
 
 
