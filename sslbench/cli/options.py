@@ -57,7 +57,13 @@ receiver_file = click.option(
 )
 # What made a recording, and which of its channels to hear.
 receiver = together(
-    click.option("--channels", type=int, nargs=2, metavar="LEFT RIGHT", help="Counted from 0."),
+    click.option(
+        "--channels",
+        type=int,
+        nargs=2,
+        metavar="N N...",
+        help="The input's channels to use, from 0: left and right, or in the receiver's order.",
+    ),
     click.option(
         "--invert-channel", type=int, metavar="N", help="Turn back a channel of reversed polarity."
     ),

@@ -17,7 +17,7 @@ from sslbench.acoustics.receivers.heads import Head
 from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.acoustics.receivers.tables import ReceiverTables, prepare_head
 from sslbench.core.errors import UserError
-from sslbench.dataset.manifest import STEERING_FILE, Manifest
+from sslbench.dataset.manifest import STEERING_FILE, Description, Manifest
 from sslbench.dataset.reader import REPAIR, StoredSplit, stored_array
 from sslbench.dataset.shards import Damaged, checksum
 
@@ -45,6 +45,11 @@ class _StoredHead(Receiver):
 def _record(channels: int, taps: int) -> np.dtype:
     place = [("direction", "<f8", 3), ("onset", "<f4", (channels,))]
     return np.dtype([*place, ("peak", "<f4"), ("response", "<f2", (channels, taps))])
+
+
+def is_needed(data: Description) -> bool:
+    """Whether a dataset gets the file."""
+    return data.leaves_plane and described_by(data.receiver) is None
 
 
 def pack(tables: ReceiverTables) -> np.ndarray:

@@ -10,6 +10,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, mod
 
 from sslbench.acoustics.receivers.choosing import BUILT_IN_HEADS, make_receiver
 from sslbench.acoustics.receivers.description import Receiver
+from sslbench.acoustics.receivers.patterns import HIGHEST_ORDER, PRESSURE_SHARES
+from sslbench.acoustics.receivers.sadie import SPLIT_OF
 from sslbench.core import limits
 from sslbench.core.errors import UserError, suggest
 from sslbench.recipe.fields import (
@@ -19,6 +21,7 @@ from sslbench.recipe.fields import (
     OneOrMore,
     Quantity,
     Table,
+    Whole,
     extremes,
     resolve_path,
     within,
@@ -28,6 +31,7 @@ from sslbench.recipe.source import SourceTable
 _HEAD_RADIUS_M = 0.1  # enough for any head
 _PARALLAX_DEG = 2.0  # between a label and the direction from an array that is off its origin
 _WIDEST_ARRAY_M = 5.0
+_OFF_BAFFLE = 0.05  # of its radius, by which a microphone's stated place may miss the sphere
 
 
 def head_files(name: str) -> list[str]:
@@ -43,13 +47,14 @@ def _head(name: str, info: ValidationInfo) -> str:
     if name.lower() in BUILT_IN_HEADS:
         return name.lower()
     if not name:  # it would mean every head in the recipe's folder
-        raise ValueError('expected "kemar", "sphere" or SOFA files')
+        raise ValueError('expected "kemar", "sphere", "sadie" or SOFA files')
     path = resolve_path(name, info)
     try:
         first, *others = head_files(path)
     except UserError as error:
         raise ValueError(
-            f'expected "kemar", "sphere" or SOFA files. {error}{suggest(name, BUILT_IN_HEADS)}'
+            f'expected "kemar", "sphere", "sadie" or SOFA files. {error}'
+            f"{suggest(name, BUILT_IN_HEADS)}"
         ) from error
     return path if others else first
 
@@ -63,15 +68,29 @@ def _point(value: Any) -> Any:
 
 _Point = Annotated[tuple[Number, Number, Number], BeforeValidator(_point)]
 _Microphones = Annotated[list[_Point], Field(min_length=1, max_length=limits.MAX_CHANNELS)]
+_Channels = Annotated[
+    list[Annotated[Whole, Field(ge=0)]], Field(min_length=1, max_length=limits.MAX_CHANNELS)
+]
+
+
+def _pattern(name: str) -> str:
+    if name.lower() not in PRESSURE_SHARES:
+        known = list(PRESSURE_SHARES)
+        raise ValueError(f"expected one of {', '.join(known)}.{suggest(name, known)}")
+    return name.lower()
 
 
 class ReceiverTable(Table):
-    """A head (or several), or open microphones."""
+    """A head (or several), microphones, or ambisonics."""
 
-    alternatives = ({"head", "mics_m"}, {"position_m", "centred"})
+    alternatives = ({"head", "mics_m", "ambisonics"}, {"position_m", "centred"})
 
     head: Annotated[list[HeadName], OneOrMore, Field(min_length=1)] | None = None
     mics_m: _Microphones | None = None
+    pattern: Annotated[str, AfterValidator(_pattern)] | None = None
+    baffle_radius_m: Annotated[Number, Field(ge=0.005, le=0.5)] | None = None
+    ambisonics: Annotated[Whole, Field(ge=1, le=HIGHEST_ORDER)] | None = None
+    channels: _Channels | None = None
     scale: Annotated[Quantity, within(0.5, 2)] = 1.0
     radius_m: Annotated[Number, Field(ge=0.005, le=0.5)] | None = None
     azimuth_positive: Literal["left", "right"] = "left"
@@ -83,19 +102,26 @@ class ReceiverTable(Table):
 
     @property
     def heads(self) -> list[str]:
-        """No heads for an open array, and KEMAR where nothing is said."""
-        if self.mics_m:
+        """No heads for an array, and KEMAR where nothing is said."""
+        if self.mics_m or self.ambisonics:
             return []
-        return self.head or ["kemar"]
+        heads: list[str] = []
+        for name in self.head or ["kemar"]:
+            heads += SPLIT_OF if name == "sadie" else [name]
+        return heads
 
     def named(self, head: str | None) -> Receiver:
-        """The receiver with one of `heads`. An open array has none, and takes no notice of it."""
+        """The receiver with one of `heads`. An array has none, and takes no notice of it."""
         return make_receiver(
             head,
             mics_m=self.mics_m,
             radius_m=self.radius_m,
             mirrored=self.azimuth_positive == "right",
             swapped=self.swap_channels,
+            pattern=self.pattern,
+            baffle_radius_m=self.baffle_radius_m,
+            ambisonics=self.ambisonics,
+            channels=self.channels,
         )
 
     @property
@@ -106,17 +132,17 @@ class ReceiverTable(Table):
     @property
     def channel_count(self) -> int:
         """The channels, as far as the table tells: a head counts as two, and no file is read."""
-        return self.first.channels if self.first.is_open else 2
-
-    @property
-    def channels(self) -> int:
-        return self.channel_count
+        if not self.heads:
+            return self.first.channels
+        return len(self.channels) if self.channels else 2
 
     @property
     def body_radius_m(self) -> float:
         """How far round each of ``first.points_m`` sources must keep away, whichever head hears."""
         if self.first.is_open:
             return 0.0
+        if self.baffle_radius_m is not None:
+            return self.baffle_radius_m
         return self.radius_m or _HEAD_RADIUS_M
 
     def with_files_listed(self) -> Self:
@@ -141,6 +167,37 @@ class ReceiverTable(Table):
             raise ValueError("give position_m or centred, not both")
         return self
 
+    @model_validator(mode="after")
+    def _buildable(self) -> Self:
+        if self.ambisonics and (self.mics_m or self.head or self.scale != 1):
+            raise ValueError("ambisonics is a receiver of its own; remove head, scale and mics_m")
+        if (self.pattern or self.baffle_radius_m) and not self.mics_m:
+            raise ValueError("pattern and baffle_radius_m are for microphones; give mics_m")
+        if self.channels and len(set(self.channels)) < len(self.channels):
+            raise ValueError("channels names a channel twice; name each once")
+        radii_m = np.linalg.norm(self.mics_m or np.zeros((0, 3)), axis=1)
+        if self.pattern not in (None, "omni"):
+            if self.baffle_radius_m:
+                raise ValueError("microphones in a rigid sphere hear pressure; remove pattern")
+            if radii_m.min() < 1e-6:
+                raise ValueError(
+                    "microphones point away from the origin, so none may be at it; move it a "
+                    "millimetre the way that it faces"
+                )
+        if self.baffle_radius_m:
+            worst = int(np.abs(radii_m - self.baffle_radius_m).argmax())
+            if abs(radii_m[worst] / self.baffle_radius_m - 1) > _OFF_BAFFLE:
+                raise ValueError(
+                    f"microphone {worst} is {radii_m[worst]:.3g} m from the origin, and so not on "
+                    f"the sphere of baffle_radius_m = {self.baffle_radius_m:g}; put it there"
+                )
+        if not self.heads:
+            try:
+                self.named(None)
+            except UserError as error:
+                raise ValueError(str(error)) from error
+        return self
+
 
 def _clip_fits(receiver: ReceiverTable, clip_s: float, sample_rate: int) -> Iterator[str]:
     values = round(clip_s * sample_rate) * receiver.channel_count
@@ -162,7 +219,10 @@ def _labels_hold(
 
 def shape_problems(receiver: ReceiverTable, nearest: float = math.inf) -> Iterator[str]:
     """What is wrong with an array, for sources from `nearest` metres outwards."""
-    mics = receiver.first.points_m
+    if not receiver.mics_m:
+        return
+    mics = np.array(receiver.mics_m)
+    chosen = mics[receiver.channels] if receiver.channels else mics
     centre = mics.mean(axis=0)
     radius = np.linalg.norm(mics - centre, axis=1).max()
     off = np.linalg.norm(centre)
@@ -172,13 +232,15 @@ def shape_problems(receiver: ReceiverTable, nearest: float = math.inf) -> Iterat
             f"receiver.mics_m: the array is {2 * radius:.3g} m across. If these are centimetres, "
             f"give metres: mics_m = {_listed((mics - centre) / 100)}{advice}."
         )
-    elif off > max(1.001 * radius, nearest * math.sin(math.radians(_PARALLAX_DEG))):
+    elif not receiver.baffle_radius_m and off > max(
+        1.001 * radius, nearest * math.sin(math.radians(_PARALLAX_DEG))
+    ):
         yield (
             f"receiver.mics_m: the array's centre is {off:.3g} m from the origin, about which "
             f"angles are measured. Give mics_m = {_listed(mics - centre)}; an array is placed in "
             "a room with position_m."
         )
-    if len(mics) > 1 and np.ptp(mics[:, :2], axis=0).max() < 0.001:
+    if len(chosen) > 1 and _stand_upright(receiver, chosen):
         yield (
             "receiver.mics_m: the microphones stand above one another, so every azimuth sounds "
             "the same. x is front, y left and z up: a left and a right one are "
@@ -186,8 +248,22 @@ def shape_problems(receiver: ReceiverTable, nearest: float = math.inf) -> Iterat
         )
 
 
+def _stand_upright(receiver: ReceiverTable, mics_m: np.ndarray) -> bool:
+    if receiver.baffle_radius_m or receiver.pattern not in (None, "omni"):
+        return bool(np.abs(mics_m[:, :2]).max() < 0.001)  # off the axis, they face somewhere
+    return bool(np.ptp(mics_m[:, :2], axis=0).max() < 0.001)
+
+
+def _elevation_can_be_folded(receiver: ReceiverTable, scored: list[str]) -> Iterator[str]:
+    if "elevation" in scored and not receiver.heads and receiver.first.is_tilted:
+        yield (
+            "receiver.mics_m: the microphones lie on a tilted line or plane, whose two sides sound "
+            "alike, so elevation cannot be scored. Make it level, or add a microphone off it."
+        )
+
+
 def _listed(points_m: np.ndarray) -> list[list[float]]:
     return (points_m.round(5) + 0.0).tolist()
 
 
-CHECKS = [_clip_fits, _labels_hold]
+CHECKS = [_clip_fits, _labels_hold, _elevation_can_be_folded]

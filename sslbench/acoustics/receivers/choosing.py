@@ -9,9 +9,11 @@ from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.acoustics.receivers.measured import Kemar, MeasuredHead
 from sslbench.acoustics.receivers.open_array import BaffledArray, OpenArray
+from sslbench.acoustics.receivers.sadie import SPLIT_OF, Sadie
 from sslbench.acoustics.receivers.sphere import Sphere
+from sslbench.core.errors import UserError
 
-BUILT_IN_HEADS = ("kemar", "sphere")
+BUILT_IN_HEADS = ("kemar", "sphere", "sadie", *SPLIT_OF)
 
 
 def make_receiver(
@@ -31,7 +33,7 @@ def make_receiver(
 
     Parameters
     ----------
-    head : "kemar", "sphere" or a SOFA file.
+    head : "kemar", "sphere", a person such as "sadie-003", or a SOFA file.
     mics_m : (channel, 3) places of open microphones, in place of a head.
     mic_spacing_m : two open microphones this far apart, the left one first.
     radius_m : of the sphere.
@@ -76,4 +78,8 @@ def _head(
         return Sphere() if radius_m is None else Sphere(radius_m)
     if not head or head == "kemar":
         return Kemar(assumed=not head)
+    if head == "sadie":
+        raise UserError('"sadie" is 18 people. Name one here, from sadie-003 to sadie-020.')
+    if head in SPLIT_OF:
+        return Sadie(name=str(head))
     return MeasuredHead(Path(head), mirrored, swapped)

@@ -100,7 +100,7 @@ class BaffledArray(_Array):
 def open_tables(points_m: np.ndarray, weights: np.ndarray, sample_rate: int) -> ReceiverTables:
     """The tables of channels at (channel, 3) points, with `weights` for their patterns."""
     delay = delay_table(np.ones((1, 1, 1)))
-    return ReceiverTables(sample_rate, points_m, delay, np.zeros((1, 1)), EVERYWHERE, 0)
+    return ReceiverTables(sample_rate, points_m, delay, np.zeros((1, 1)), EVERYWHERE, 0, weights)
 
 
 @lru_cache(maxsize=16)
