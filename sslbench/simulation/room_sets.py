@@ -12,7 +12,7 @@ from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
 from sslbench.dataset.leaving_out import LeftOut, without
 from sslbench.dataset.manifest import Member
-from sslbench.dataset.splitting import partition
+from sslbench.dataset.splitting import chosen_splits, partition
 from sslbench.recipe.fields import Range
 from sslbench.recipe.room import RoomTable
 from sslbench.recipe.schema import Recipe
@@ -142,6 +142,11 @@ def gather_rooms(recipe: Recipe, table: RoomTable, left_out: LeftOut) -> RoomSet
                 f"room: these steps and lists give {sizes:,} sizes, and at most {_MOST_SIZES:,} "
                 "can be split. Make one side a range without a step."
             )
+    if recipe.splits.rooms and shapes is None:
+        raise UserError(
+            "splits.rooms: rooms that are drawn from ranges have no names. Give lists or steps "
+            "for their sides and walls, or remove the key."
+        )
     walls = Walls(table)
     problems = past_limits(walls, recipe.sample_rate, recipe.receiver.channel_count)
     refuse("Cannot use the recipe's rooms", list(problems))
@@ -165,12 +170,17 @@ def split_rooms(
     for member in members:
         twins.setdefault(member.identities[0], []).append(member.name)
     gone = {n for member in members if left_out.covers(member) for n in twins[member.identities[0]]}
-    if not held_out:
+    named = recipe.splits.rooms
+    if not (held_out or named):
         every = [member.name for member in members]
         return without(dict.fromkeys(recipe.splits.sizes, every), gone, "rooms")
     names = {min(own): own for own in twins.values()}
     advice = 'Add rooms, or share them with hold_out = ["sounds"].'
-    by_split = partition(list(names), recipe.splits.named, recipe.seed, what="rooms", advice=advice)
+    room_of = {name: room for room, own in names.items() for name in own}
+    chosen = chosen_splits(named.names, named.fold, room_of, "splits.rooms") if named else None
+    by_split = partition(
+        list(names), recipe.splits.named, recipe.seed, chosen=chosen, what="rooms", advice=advice
+    )
     return {
         split: sorted(name for room in own for name in names[room])
         for split, own in without(by_split, gone, "rooms").items()
