@@ -65,7 +65,7 @@ def check_answers(
     if by_frame:
         return tables
 
-    answers = {}
+    answers: Answers = {}
     for key, table in tables.items():
         answers |= {key: table[:, 0], SOURCES[key]: table}
     for key, value in given.items():
