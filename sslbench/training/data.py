@@ -20,6 +20,7 @@ from sslbench.dataset.overlap import find_overlap, first_names
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes, signal_shapes
+from sslbench.models.geometry import difference
 from sslbench.recipe.loading import Overrides
 from sslbench.training.hook import Labels
 
@@ -126,8 +127,12 @@ def describe(sources: Sequence[TrainingData]) -> Description:
     problems = [
         f"{name} is " + ", ".join(f"{getattr(one, name)} in {one.name}" for one in each)
         for name in _MUST_AGREE
-        if len({getattr(one, name) for one in each}) > 1
+        if any(getattr(one, name) != getattr(each[0], name) for one in each)
     ]
+    arrays = [one for one in each if one.receiver.kind != "head"]
+    for one in arrays[1:]:
+        if difference(arrays[0].receiver, one.receiver):
+            problems.append(f"the receiver of {one.name} is not that of {arrays[0].name}")
     refuse("These cannot be mixed; make them agree, as with --set", problems)
     fields = each[0].model_dump(include=set(Description.model_fields))
     fields["name"] = " + ".join(dict.fromkeys(one.name for one in each))
