@@ -29,6 +29,9 @@ _RISE = 64  # taps kept before a measured direct sound; the wait before them is 
 _VOICES = 64  # built in, for each split's babble
 _SPARE = 2**16  # samples that a built-in voice says beyond a clip, so that clips differ
 _LONGEST_CACHED = 2**17
+_PAUSE = 0.01  # the amplitude below which a built-in voice is silent
+
+Talker: TypeAlias = tuple[Corpus, str] | int  # a group of a corpus, or a built-in voice's key
 
 
 @dataclass(frozen=True)
@@ -68,17 +71,17 @@ class RecordedNoise:
 
 @dataclass(frozen=True)
 class Babble:
-    """Equally loud talkers all round. Each is a speaker of a corpus, or a built-in voice's key."""
+    """Equally loud talkers all round."""
 
     snr_db: float
-    talkers: tuple[tuple[Corpus, str] | int, ...]
+    talkers: tuple[Talker, ...]
     measured: RoomResponses | None
 
     def heard(self, receiver: ReceiverTables, room: Space, samples: int, key: int) -> np.ndarray:
         """The noise at the receiver, float32 (channel, sample). The mix sets its level."""
         draws, rate = seeds.Draws(key), receiver.sample_rate
         length = samples + (_build_up(self.measured, rate) if self.measured else 0)
-        sounds = np.stack([_talk(talker, draws, rate, length) for talker in self.talkers])
+        sounds = np.stack([_talk(talker, draws.key(), rate, length) for talker in self.talkers])
         if self.measured is None:
             return diffuse.field_of(sounds.sum(axis=0), receiver, draws.key(), _dimensions(room))
         return _played_in(self.measured, sounds, samples, draws)
@@ -89,7 +92,7 @@ Noise: TypeAlias = SteadyNoise | RecordedNoise | Babble  # every kind has `snr_d
 
 def draw_noise(
     table: NoiseTable | None,
-    files: NoiseSet | None,
+    material: NoiseSet | None,
     sampler: Sampler,
     speakers: Iterator[set[str]],
     measured: Iterator[RoomResponses | None],
@@ -102,11 +105,11 @@ def draw_noise(
         return repeat(None)
     snr_db = sampler.value("snr_db")
     noises: Iterator[Noise]
-    if isinstance(files, NoiseFiles):
-        name, corpus = noise_names(files, sampler), repeat(files.corpus)
+    if isinstance(material, NoiseFiles):
+        name, corpus = noise_names(material, sampler), repeat(material.corpus)
         noises = each(RecordedNoise, snr_db=snr_db, corpus=corpus, name=name, measured=measured)
-    elif isinstance(files, Talkers):
-        talkers = _draw_talkers(files, sampler, speakers)
+    elif isinstance(material, Talkers):
+        talkers = _draw_talkers(material, sampler, speakers)
         noises = each(Babble, snr_db=snr_db, talkers=talkers, measured=measured)
     else:
         tilt = sampler.value("tilt_db_per_octave")
@@ -122,9 +125,9 @@ def noise_names(files: NoiseFiles, sampler: Sampler) -> list[str]:
 
 def _draw_talkers(
     talkers: Talkers, sampler: Sampler, speakers: Iterator[set[str]]
-) -> Iterator[tuple[tuple[Corpus, str] | int, ...]]:
+) -> Iterator[tuple[Talker, ...]]:
     """Each clip's talkers: all different, as far as the split has others than the clip's own."""
-    everyone: list[tuple[str, tuple[Corpus, str] | int]]
+    everyone: list[tuple[str, Talker]]
     if talkers.speakers:
         everyone = list(talkers.speakers[sampler.split].items())
     else:
@@ -136,23 +139,26 @@ def _draw_talkers(
         yield tuple(others[n % len(others)] for n in range(count))
 
 
-def _talk(
-    talker: tuple[Corpus, str] | int, draws: seeds.Draws, rate: int, length: int
-) -> np.ndarray:
+def _talk(talker: Talker, key: int, rate: int, length: int) -> np.ndarray:
     """`length` samples of one talker, who goes on to another file where one ends."""
+    draws = seeds.Draws(key)
     if isinstance(talker, int):
         say = _monologue if length <= _LONGEST_CACHED else _monologue.__wrapped__
-        return say(talker, rate, length + _SPARE)[draws.integer(_SPARE) :][:length]
+        speech = say(talker, rate, length + _SPARE)
+        start = draws.integer(_SPARE)
+        in_a_pause = np.abs(speech[start : start + length : 16]).max() < _PAUSE
+        return speech[:length] if in_a_pause else speech[start : start + length]
     corpus, name = talker
-    passages, own = [], seeds.Draws(draws.key())
-    while length:
-        passages.append(corpus.passage(name, own, rate, length))
-        length -= len(passages[-1])
-    return np.concatenate(passages)
+    passages, left = [], length
+    while left > 0:
+        passages.append(corpus.passage(name, draws, rate, max(left, rate // 10)))
+        left -= len(passages[-1])
+    return np.concatenate(passages)[:length]
 
 
 @lru_cache(maxsize=2 * _VOICES)
 def _monologue(voice: int, rate: int, length: int) -> np.ndarray:
+    """Speech of unit active power that begins with a loud vowel."""
     sound = generate("speech", voice, 0, rate, 0, length)
     return sound / np.float32(math.sqrt(active_power(sound, rate)))
 

@@ -60,7 +60,7 @@ def check_paired(recipe: Recipe, split: str, factors: Mapping[str, Any]) -> None
 def _problem(recipe: Recipe, key: str, split: str, factors: Mapping[str, Any]) -> str | None:
     tables: dict[str, Table] = {n: getattr(recipe, n) for n in _TABLES if getattr(recipe, n)}
     given = {f"{name}.{own}": value for name, table in tables.items() for own, value in table}
-    if given.get(key) is None:
+    if key not in given:
         example = suggest(key, given) or " Expected a table and a key, as in noise.snr_db."
         return f"paired: the recipe has no {key}.{example}"
     if key in _SIDES or key == "room.count" or factor_name(key) not in factors:
