@@ -191,9 +191,9 @@ def _interval_notes(draws: intervals.Resampling, labels: Columns) -> list[str]:
     if draws.method in ("rooms", "heads"):
         sounds = _these(labels["group"], "sound group", "groups")
         notes.append(f"The intervals hold for {sounds} only, not for sounds in general.")
-    if not draws.heads and any(labels.get("head", [""])):
-        heads = _these(labels["head"], "head", "heads")
-        notes.append(f"The intervals hold for {heads} only, not for listeners in general.")
+    heads = len(np.unique(labels.get("head", [])))
+    if heads > 1 and not draws.heads:
+        notes.append(f"The intervals hold for these {heads} heads only, not for heads in general.")
     if "scene" in labels:
         notes.append("The clips that play one scene of the sweep were resampled together.")
     return notes
