@@ -1,5 +1,6 @@
 """The direct sound at a receiver. Amplitudes fall as 1/r; tap `filters.LEAD` is time zero."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numba
@@ -14,7 +15,8 @@ from sslbench.core import angles
 HORIZON = angles.direction(np.arange(-179, 181))  # the directions of a dataset's receiver.npy
 _DISTANT_M = 1000.0
 _TRUE_WITHIN_M = 0.5  # from here inwards, the sphere takes a head from its own measured distance
-_ROUNDING_M = 1e-6
+_NEAR_M = FAR_M - 1e-6  # a source at FAR_M is far, however its place was rounded
+_PARALLAX = 0.5  # of the geometric one; the sphere's own change holds the rest
 
 
 def direct_paths(receiver: ReceiverTables, sources_m: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,22 +38,34 @@ def direct_paths(receiver: ReceiverTables, sources_m: np.ndarray) -> tuple[np.nd
             arrivals = (sources_m[:, None] - receiver.points_m) / distance
             gains *= patterns.gains(receiver.patterns, arrivals)[..., None]
         return _mixed(receiver.channels, [_Part(receiver, entries, delays, gains)])
-    distance_m = distance[:, 0, 0]
-    near = distance_m < FAR_M - _ROUNDING_M
-    if receiver.ears_m is None or not near.any():
+    if receiver.ears_m is None or distance.min() >= _NEAR_M:
         return _mixed(receiver.channels, _parts([receiver], np.ones((1, 1)), sources_m))
+    return _near_paths(receiver, receiver.ears_m, sources_m)
 
+
+def _near_paths(
+    receiver: ReceiverTables, ears_m: np.ndarray, sources_m: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`direct_paths` where some sources are near."""
+    distance_m = np.linalg.norm(sources_m, axis=-1)
+    near = distance_m < _NEAR_M
     # Each measured distance has a share, which runs evenly with 1/r as the level differences do.
     shells = [receiver, *receiver.nearer]
     nearness = [1 / FAR_M, *(1 / shell.distance_m for shell in receiver.nearer)]
     shares = np.array([np.interp(1 / distance_m, nearness, own) for own in np.eye(len(shells))])
-    starts, out = _mixed(receiver.channels, _parts(shells, shares, sources_m))
+
+    # The distance that their mix is true of. A lone shell stands for FAR_M there, so nothing jumps.
     if receiver.nearer:
-        from_m = np.maximum(distance_m[near], receiver.nearer[-1].distance_m)
-    else:  # the responses stand for FAR_M at first, so that nothing jumps there
+        from_m = np.maximum(distance_m, receiver.nearer[-1].distance_m)
+    else:
         ends = [1 / min(receiver.distance_m, _DISTANT_M), 1 / FAR_M]
-        from_m = 1 / np.interp(distance_m[near], [_TRUE_WITHIN_M, FAR_M], ends)
-    out[near] = moved(out[near], receiver.sample_rate, receiver.ears_m, sources_m[near], from_m)
+        from_m = 1 / np.interp(distance_m, [_TRUE_WITHIN_M, FAR_M], ends)
+    seen_m = None
+    if receiver.has_pinnae:  # each sees a near source from its own side of the head
+        aside = np.where(near, _PARALLAX * (1 - distance_m / from_m), 0)
+        seen_m = sources_m - aside[:, None] * ears_m[:, None]
+    starts, out = _mixed(receiver.channels, _parts(shells, shares, sources_m, seen_m))
+    out[near] = moved(out[near], receiver.sample_rate, ears_m, sources_m[near], from_m[near])
     return starts, out
 
 
@@ -64,21 +78,38 @@ class _Part(NamedTuple):
     gains: np.ndarray
 
 
-def _parts(shells: list[ReceiverTables], shares: np.ndarray, sources_m: np.ndarray) -> list[_Part]:
-    """The filters round each source in each shell, which has `shares` (shell, source) of it."""
-    distance = np.linalg.norm(sources_m, axis=-1)[:, None, None]
+def _parts(
+    shells: list[ReceiverTables],
+    shares: np.ndarray,
+    sources_m: np.ndarray,
+    seen_m: np.ndarray | None = None,
+) -> list[_Part]:
+    """The filters round each source in each shell, which has `shares` (shell, source) of it.
+
+    With `seen_m` (channel, source, 3), channels take their filters from there, but not their delay.
+    """
     channels = shells[0].channels
-    found = []
-    for shell, share in zip(shells, shares, strict=True):
-        corners, weights = shell.grid.surround(sources_m / distance[:, 0])
-        entries = corners[:, None] * channels + np.arange(channels)[:, None]
-        found.append((entries, shell.onsets.ravel()[entries], (share[:, None] * weights)[:, None]))
-    common = sum(np.vecdot(onsets, weights)[..., None] for _, onsets, weights in found)
+
+    def around(places_m: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        vectors = places_m / np.linalg.norm(places_m, axis=-1, keepdims=True)
+        for shell, share in zip(shells, shares, strict=True):
+            found = shell.grid.surround(vectors.reshape(-1, 3))
+            corners, weights = (each.reshape(vectors.shape).swapaxes(0, 1) for each in found)
+            entries = np.ascontiguousarray(corners * channels + np.arange(channels)[:, None])
+            yield entries, shell.onsets.ravel()[entries], share[:, None, None] * weights
+
+    filters = list(around(sources_m[None]))
+    common = sum(np.vecdot(onsets, weights)[..., None] for _, onsets, weights in filters)
+    if seen_m is not None:
+        filters = list(around(seen_m))
+    distance = np.linalg.norm(sources_m, axis=-1)[:, None, None]
     travel = distance * (shells[0].sample_rate / SPEED_OF_SOUND)
     parts = []
-    for shell, (entries, onsets, weights) in zip(shells, found, strict=True):
+    for shell, (entries, onsets, weights) in zip(shells, filters, strict=True):
         delays = np.maximum(travel + (common - onsets) * (weights > 0), 0)
-        parts.append(_Part(shell, entries, delays, np.repeat(weights / distance, channels, axis=1)))
+        gains = np.empty(entries.shape)
+        gains[:] = weights / distance
+        parts.append(_Part(shell, entries, delays, gains))
     return parts
 
 

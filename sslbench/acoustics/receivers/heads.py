@@ -36,6 +36,8 @@ class Head:
         The same for the same measurements, whatever the file is called, if they are read alike.
     ears_m : (channel, 3)
         The channels' places on a body, if there is one that changes near sources.
+    has_pinnae
+        Whether the channels are two measured ears.
     distance_m
         Of the sources that gave `responses`.
     nearer
@@ -49,6 +51,7 @@ class Head:
     identity: str
     attributes: dict[str, str]
     ears_m: np.ndarray | None = None
+    has_pinnae: bool = False
     distance_m: float = math.inf
     nearer: tuple["Head", ...] = ()
 
@@ -142,8 +145,12 @@ def _shell(sofa: Measurements, kept: np.ndarray, name: str, identity: str) -> He
     if _has_dropouts(responses, rate, grid):
         raise UserError(f"{name} has a silent channel in some direction. Repair or replace it.")
     onsets_s = find_onsets_s(responses, rate, vectors)
-    ears_m, distance_m = fit_ears_m(onsets_s, vectors), _distance_m(sofa, kept)
-    return Head(responses, rate, grid, onsets_s, identity, sofa.attributes, ears_m, distance_m)
+    ears_m = fit_ears_m(onsets_s, vectors)
+    has_pinnae = len(ears_m) == 2 and bool(ears_m[0] @ ears_m[1] < 0)
+    if has_pinnae:  # people seldom sit in the very middle of the loudspeakers
+        ears_m -= ears_m.mean(axis=0)
+    near_field = ears_m, has_pinnae, _distance_m(sofa, kept)
+    return Head(responses, rate, grid, onsets_s, identity, sofa.attributes, *near_field)
 
 
 def _has_dropouts(responses: np.ndarray, sample_rate: float, grid: Grid) -> bool:

@@ -30,10 +30,7 @@ def find_onsets_s(responses: np.ndarray, sample_rate: float, vectors: np.ndarray
 def fit_ears_m(onsets_s: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     """The places (channel, 3) on a sphere that explain the onsets. Files often misstate them."""
     lead_m = SPEED_OF_SOUND * (onsets_s.mean(axis=0) - onsets_s)
-    ears_m = np.linalg.lstsq(vectors - vectors.mean(axis=0), lead_m, rcond=0.1)[0].T / _DETOUR
-    if len(ears_m) == 2 and ears_m[0] @ ears_m[1] < 0:  # people seldom sit in the very middle
-        ears_m -= ears_m.mean(axis=0)
-    return ears_m
+    return np.linalg.lstsq(vectors - vectors.mean(axis=0), lead_m, rcond=0.1)[0].T / _DETOUR
 
 
 def _first_rise_s(responses: np.ndarray, sample_rate: float) -> np.ndarray:

@@ -33,7 +33,7 @@ class ReceiverTables:
         When each filter starts to answer, in samples.
     patterns : (point, harmonic)
         Of open microphones, see `patterns`; no rows if they are omnidirectional.
-    ears_m, distance_m, nearer
+    ears_m, has_pinnae, distance_m, nearer
         As a `Head` has them.
     """
 
@@ -45,6 +45,7 @@ class ReceiverTables:
     latency: int  # the mean onset
     patterns: np.ndarray = field(default_factory=OMNIDIRECTIONAL.copy)
     ears_m: np.ndarray | None = None
+    has_pinnae: bool = False
     distance_m: float = math.inf
     nearer: tuple["ReceiverTables", ...] = ()
 
@@ -127,6 +128,7 @@ def _resampled(head: Head, sample_rate: int, scale: float) -> ReceiverTables:
         head.grid,
         latency,
         ears_m=None if head.ears_m is None else scale * head.ears_m,
+        has_pinnae=head.has_pinnae,
         distance_m=scale * head.distance_m,
         nearer=tuple(_resampled(shell, sample_rate, scale) for shell in nearer),
     )
