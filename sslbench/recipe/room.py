@@ -115,7 +115,7 @@ class RoomTable(Table):
 
     @property
     def sides(self) -> dict[str, Any]:
-        """The quantities that give its size, by name; for a floor plan, that of the box round it."""
+        """The quantities that give its size, or that of the box round its floor plan, by name."""
         length_m, width_m = self.outline.extent_m if self.outline else (self.length_m, self.width_m)
         sides = {"length_m": length_m, "width_m": width_m}
         return sides | {"height_m": self.height_m} if self.dimensions == 3 else sides
@@ -197,9 +197,9 @@ def _steep_sources_fit(
         if abs(rise_m) > max(free_m, 0) + 1e-9:
             yield (
                 f"source.elevation_deg: a source at {elevation_deg:g}° and {farthest_m:g} m lies "
-                f"{abs(rise_m):.2f} m {'above' if rise_m > 0 else 'below'} the receiver, but a room "
-                f"{height_m:g} m high leaves {free_m:.2f} m. Raise room.height_m, or lower the "
-                "elevation or source.distance_m."
+                f"{abs(rise_m):.2f} m {'above' if rise_m > 0 else 'below'} the receiver, but a "
+                f"room {height_m:g} m high leaves {free_m:.2f} m. Raise room.height_m, or lower "
+                "the elevation or source.distance_m."
             )
 
 

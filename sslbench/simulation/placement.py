@@ -9,20 +9,19 @@ from typing import NamedTuple
 import numpy as np
 
 from sslbench.acoustics.motion import Path, turned
-from sslbench.acoustics.rooms.outline import Outline, flat
 from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Description
 from sslbench.recipe.fields import Range
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.sampling import Sampler, count_values, spread
+from sslbench.simulation.sight import stay_in_sight, stay_inside
 
 _EASY_ATTEMPTS, _ATTEMPTS = 20, 2000
 _ATTEMPTS_AS_DRAWN = 50  # after these, a moving source's distance and motion are drawn again too
 _EAR_HEIGHT_M = Range(min=1.2, max=1.8)
 _CLEARANCE_M = 0.05  # between a source and a microphone or the head's surface
 _ON_THE_WALL_M = 1e-9
-_OFF_THE_WALL_M = 1e-3  # in a floor plan, where a point on a wall would have no image in it
 
 # Why a source cannot be placed.
 _TOO_NEAR = f"it comes within {_CLEARANCE_M:g} m of the receiver. Raise source.distance_m."
@@ -185,9 +184,9 @@ class _Attempt(NamedTuple):
             source_out = (np.abs(at + sources) > half + _ON_THE_WALL_M).any(axis=(1, 2))
             faults = {_MIC_OUTSIDE: mic_out, _SOURCE_OUTSIDE: source_out}
             if outline:
-                faults[_MIC_OUTSIDE] |= ~_inside(outline, position_m, ears, _OFF_THE_WALL_M)
-                faults[_SOURCE_OUTSIDE] |= ~_inside(outline, position_m, tracks, _OFF_THE_WALL_M)
-                faults[_HIDDEN] = ~_in_sight(outline, position_m, ears, tracks)
+                faults[_MIC_OUTSIDE] |= ~stay_inside(outline, position_m, ears)
+                faults[_SOURCE_OUTSIDE] |= ~stay_inside(outline, position_m, tracks)
+                faults[_HIDDEN] = ~stay_in_sight(outline, position_m, ears, tracks)
             return position_m, faults
         everything = np.concatenate([sources, mics], axis=1)
         gap_m = self.recipe.room.wall_gap_m if self.recipe.room else 0
@@ -201,8 +200,8 @@ class _Attempt(NamedTuple):
         if outline:
             position_m[:, :sides] += corner_m
             for own in (ears, tracks):
-                faults[_TOO_BIG] |= ~_inside(outline, position_m, own, gap_m)
-            faults[_HIDDEN] = ~_in_sight(outline, position_m, ears, tracks)
+                faults[_TOO_BIG] |= ~stay_inside(outline, position_m, own, gap_m)
+            faults[_HIDDEN] = ~stay_in_sight(outline, position_m, ears, tracks)
         return position_m, faults
 
 
@@ -217,37 +216,6 @@ def _even_on_the_sphere(elevation_deg: Range, uniform: np.ndarray) -> np.ndarray
     sines = np.sin(np.radians(np.clip([low, high], -90, 90)))
     drawn = np.degrees(np.arcsin(sines[0] + (sines[1] - sines[0]) * uniform))
     return spread(elevation_deg, np.clip((drawn - low) / (high - low), 0, 1 - 1e-12))
-
-
-def _inside(
-    outline: Outline, position_m: np.ndarray, tracks: np.ndarray, gap_m: float
-) -> np.ndarray:
-    """Whether (clip, point, time, 3) offsets from `position_m` stay `gap_m` inside the walls."""
-    at = flat(position_m[:, None, None] + tracks)
-    before = np.concatenate([at[..., :1], at[..., :-1]], axis=2)
-    clear = outline.clearance_m(before, at) >= gap_m + _bulge_m(at)
-    return clear.all(axis=(1, 2)) & outline.contains(at[..., 0]).all(axis=1)
-
-
-def _in_sight(
-    outline: Outline, position_m: np.ndarray, ears: np.ndarray, tracks: np.ndarray
-) -> np.ndarray:
-    """Whether the receiver's centre and every microphone see every source at every moment.
-
-    A floor plan has no pillars, so a source that is `_inside` cannot hide between two moments.
-    """
-    centre = flat(position_m)[:, None, None]
-    sources, seen = centre + flat(tracks), np.ones(len(centre), bool)
-    margin_m = _OFF_THE_WALL_M + _bulge_m(sources)
-    mics = [centre + flat(ears[:, [n]]) for n in range(ears.shape[1]) if ears[:, n].any()]
-    for mic in [centre, *mics]:
-        seen &= (outline.clearance_m(mic, sources) >= margin_m).all(axis=(1, 2))
-    return seen
-
-
-def _bulge_m(tracks: np.ndarray) -> np.ndarray:
-    """At most how far each arc of (clip, point, time) strays from the lines between its moments."""
-    return np.abs(np.diff(tracks, 2)).max(axis=2, keepdims=True, initial=0) / 4
 
 
 def _between_sources(

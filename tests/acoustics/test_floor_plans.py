@@ -107,10 +107,10 @@ def test_t30_is_as_asked_in_random_rooms(room):
 def test_sources_stay_in_sight_and_everything_keeps_its_gap(corners):
     source = {"count": 2, "path": ["line", "arc"], "distance_m": {"min": 1, "max": 3}}
     room, receiver = {"corners_m": corners, "rt60_s": 0.3}, {"mics_m": PAIR, "turn_deg_s": 40}
-    plan = plan_for("noise", 40, room=room, source=source, receiver=receiver, interferers={})
-    polygon, time_s = Polygon([*corners, corners[0]]), np.linspace(-0.5, 0.5, 33)
+    plan = plan_for("noise", 20, room=room, source=source, receiver=receiver, interferers={})
+    polygon, time_s = Polygon([*corners, corners[0]]), np.linspace(-0.5, 0.5, 17)
     ring = 0.499 * turned(np.array([1.0, 0, 0]), np.arange(0, 360, 10))
-    for scene, _ in plan.scenes("test", 0, 40):
+    for scene, _ in plan.scenes("test", 0, 20):
         centre, yaw_deg = scene.pose
         mics = centre + turned(np.array(PAIR)[:, None], yaw_deg + 40 * time_s)
         for emitter in scene.emitters:

@@ -15,13 +15,11 @@ def scene_in(room):
     return next(plan_for(room=room, receiver={"mics_m": PAIR}).scenes("test", 0, 1))[0]
 
 
-def early_reflections(room, draws):
-    """(draw, channel, tap), to 55 ms after the direct sound and without it."""
-    scene = scene_in(room)
-    direct = impulse_response(None, scene.receiver, POSE, SOURCE_M)
-    heard = [impulse_response(scene.room, scene.receiver, POSE, SOURCE_M, n) for n in range(draws)]
-    heard = np.array(heard)[..., :1000]
-    heard[..., : direct.shape[1]] -= direct
+def early_reflections(scene, pose, source_m, key):
+    """The first 60 ms, without the direct sound: (channel, tap)."""
+    direct = impulse_response(None, scene.receiver, pose, source_m)
+    heard = impulse_response(scene.room, scene.receiver, pose, source_m, key)[:, :1000]
+    heard[:, : direct.shape[1]] -= direct
     return heard
 
 
@@ -35,17 +33,21 @@ def test_a_mirror_path_keeps_what_is_not_scattered():
     "room", [BOX, L, BOX | {"absorption": {"bands_hz": [500, 4000], "values": [0.1, 0.4]}}]
 )
 def test_energy_is_conserved_in_each_band(room, scattering):
-    mirrors = scene_in(room).room
-    paths = mirrors.paths(POSE, SOURCE_M, 343 * (1000 - LEAD) / 16_000)
-    expected = ((paths.gains / (343 * paths.delays_s[:, None])) ** 2).sum(axis=0)
-    power = abs(np.fft.rfft(early_reflections(room | {"scattering": scattering}, 30))) ** 2
-    assert 10 * np.log10(power[..., 200:480].mean() / expected[-1]) == pytest.approx(0, abs=0.5)
-    if scattering == 1:  # in so narrow a band, mirror paths would interfere
-        assert 10 * np.log10(power[..., 8:40].mean() / expected[0]) == pytest.approx(0, abs=0.5)
+    def energy(model):
+        paths = model.paths(POSE, SOURCE_M, 343 * (1000 - LEAD) / 16_000)
+        return ((paths.gains / (343 * paths.delays_s[:, None])) ** 2).sum(axis=0)
+
+    scene = scene_in(room | {"scattering": scattering})
+    spectra = np.fft.rfft([early_reflections(scene, POSE, SOURCE_M, key) for key in range(100)])
+    diffuse = spectra.var(axis=0, ddof=1)  # the mirror paths are the same in every draw
+    lost = energy(scene_in(room).room) - energy(scene.room)
+    assert 10 * np.log10(diffuse[:, 200:480].mean() / lost[-1]) == pytest.approx(0, abs=0.3)
+    assert 10 * np.log10(diffuse[:, 8:40].mean() / lost[0]) == pytest.approx(0, abs=0.3)
 
 
 def test_the_diffuse_part_starts_with_the_first_reflection_and_has_the_receivers_coherence():
-    heard = early_reflections(BOX | {"scattering": 1}, 200)
+    scene = scene_in(BOX | {"scattering": 1})
+    heard = np.array([early_reflections(scene, POSE, SOURCE_M, key) for key in range(200)])
     floor = LEAD + int(np.linalg.norm(SOURCE_M * [1, 1, -1] - POSE.position_m) / 343 * 16_000)
     assert np.flatnonzero(abs(heard).max(axis=(0, 1)) > 1e-4)[0] == floor
     left, right = np.moveaxis(np.fft.rfft(heard), 1, 0)

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 _TOUCHING_M = 1e-3
+_PAIRS_AT_ONCE = 2**15  # of lines and walls
 
 
 @dataclass(frozen=True)
@@ -67,9 +68,12 @@ class Outline:
 
     def clearance_m(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """How far each straight line keeps from the nearest wall; 0 if it crosses one."""
-        least = np.array(np.inf)
-        for wall in zip(self.starts, self.ends, strict=True):
-            least = np.minimum(least, _segments_apart(starts, ends, *wall))
+        least = np.full(np.broadcast(starts, ends).shape, np.inf)
+        step = max(1, _PAIRS_AT_ONCE // least.size)
+        for first in range(0, len(self.starts), step):
+            walls = self.starts[first : first + step], self.ends[first : first + step]
+            apart = _segments_apart(starts[..., None], ends[..., None], *walls)
+            least = np.minimum(least, apart.min(axis=-1))
         return least
 
     def shape(self) -> list[tuple[float, float]]:
