@@ -11,23 +11,22 @@ import numpy as np
 from sslbench.cues import steering
 from sslbench.cues.correlation import cross_correlation, peak_lag
 from sslbench.cues.whitening import fade_cuts
+from sslbench.models import steered
 from sslbench.models.setup import Setup
 
 BAND_HZ = (100.0, 5000.0)
 
 
-def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
-    responses, rate = setup.steering_responses(), setup.sample_rate
-    max_lag = steering.longest_lag(responses)
+def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    rate = setup.sample_rate
     low_hz, high_hz = steering.usable_band(BAND_HZ, rate)
     band = (low_hz / rate, high_hz / rate)
     upsample = math.ceil(16 * band[1])
 
-    def delays(pairs: np.ndarray) -> np.ndarray:
+    def delays(pairs: np.ndarray, max_lag: int) -> np.ndarray:
         return peak_lag(
             cross_correlation(pairs, max_lag, upsample=upsample, band=band, whiten=True)
         )
 
-    view = steering.in_view_of_delays(setup.field_of_view, setup.fold_axis_deg, setup.channels)
-    match = steering.delay_matcher(responses, view, delays)
+    match = steered.delay_matcher("gcc-phat", setup, delays)
     return lambda audio: match(fade_cuts(audio, rate))

@@ -1,27 +1,45 @@
-"""pyroomacoustics's MUSIC (Schmidt, 1986), for open microphone arrays."""
+"""MUSIC (Schmidt, 1986), for one source.
+
+For open microphones and level sources it is pyroomacoustics's. That knows no other receiver, and
+tries every direction. Otherwise the receiver's own responses are searched, coarse to fine, for the
+one that has the least power in the noise subspaces, summed over frequency.
+"""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from sslbench.core.errors import UserError
 from sslbench.cues import steering
 from sslbench.cues.whitening import fade_cuts
+from sslbench.models import steered
 from sslbench.models.setup import Setup
 
 BAND_HZ = (300.0, 3500.0)
 
 
-def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
-    if setup.receiver.mics_m is None:
-        raise UserError(
-            f"music needs open microphones at known places, but the receiver is a head "
-            f"({setup.receiver.name}), which bends and shadows sound. Use srp-phat, or give the "
-            "microphones' places: receiver.mics_m in a recipe, --mic-spacing for a recording."
-        )
+def load(setup: Setup) -> Callable[[np.ndarray], Any]:
+    responses, region = setup.steering_responses(), steered.region_of(setup)
+    receiver = setup.receiver
+    if region.is_level and receiver.mics_m and not (receiver.pattern or receiver.baffle_radius_m):
+        return _on_the_horizon(setup, responses)
+    band_hz = steering.usable_band(BAND_HZ, setup.sample_rate)
+    beams = steered.beams_for(setup, region, band_hz, phase_only=False)
+
+    def predict(audio: np.ndarray) -> dict[str, np.ndarray]:
+        directions = [
+            beams.strongest_peaks(beams.subspace(spectra, weights), weights)[0][0]
+            for spectra, weights in beams.analysis.each(audio)
+        ]
+        return steered.answers_at(np.array(directions), region)
+
+    return predict
+
+
+def _on_the_horizon(setup: Setup, responses: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     from pyroomacoustics.doa import MUSIC
 
-    length = steering.frame_length(setup.sample_rate, setup.steering_responses())
+    length = steering.frame_length(setup.sample_rate, responses)
     length += length % 2  # pyroomacoustics takes only even lengths
     azimuths = steering.AZIMUTHS_DEG[steering.in_view(setup.field_of_view, setup.fold_axis_deg)]
     music = MUSIC(

@@ -1,5 +1,8 @@
 """Steered response power with the phase transform, steered by the receiver's own responses.
 
+It searches elevation too where sources leave the horizon. Channels at one point, as in ambisonics,
+are whitened together, because their direction lies in their levels.
+
 ``--option by_coherence=true`` favours the bands in which a faint source lies.
 """
 
@@ -9,6 +12,8 @@ import numpy as np
 
 from sslbench.core.errors import UserError
 from sslbench.cues import steering
+from sslbench.cues.search import is_coincident
+from sslbench.models import steered
 from sslbench.models.setup import Setup
 
 BAND_HZ = (100.0, 5000.0)
@@ -17,15 +22,13 @@ APART_DEG = 15.0
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-    band = steering.usable_band(BAND_HZ, setup.sample_rate)
-    view = steering.in_view(setup.field_of_view, setup.fold_axis_deg)
+    band, rate = steering.usable_band(BAND_HZ, setup.sample_rate), setup.sample_rate
     by_coherence = setup.options.get("by_coherence", False)
     if not isinstance(by_coherence, bool):
         raise UserError(f"srp-phat: by_coherence is {by_coherence!r}; expected true or false.")
-    responses = setup.steering_responses()
-    power = steering.SteeredPower(responses, setup.sample_rate, view, band, by_coherence)
+    responses, region = setup.steering_responses(), steered.region_of(setup)
 
-    def predict(audio: np.ndarray) -> dict[str, np.ndarray]:
+    def on_the_horizon(audio: np.ndarray) -> dict[str, np.ndarray]:
         fit, weights = power(audio)
         if setup.several:
             found = power.strongest_peaks(fit, weights, setup.max_sources, FLOORS, APART_DEG)
@@ -33,4 +36,19 @@ def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
             found = power.azimuths_deg[fit.argmax(axis=1)]
         return {"azimuth_deg": found, "confidence": fit.max(axis=1).clip(0, 1)}
 
-    return predict
+    def on_the_sphere(audio: np.ndarray) -> dict[str, np.ndarray]:
+        limits = (setup.max_sources, FLOORS, APART_DEG) if setup.several else ()
+        peaks = [
+            beams.strongest_peaks(beams.whitened(spectra, weights), weights, *limits)
+            for spectra, weights in beams.analysis.each(audio)
+        ]
+        directions, fits = zip(*peaks, strict=True)
+        answers = steered.answers_at(np.array(directions), region)
+        return answers | {"confidence": np.clip(fits, 0, 1)}
+
+    if region.is_level and not is_coincident(responses):
+        view = steering.in_view(setup.field_of_view, setup.fold_axis_deg)
+        power = steering.SteeredPower(responses, rate, view, band, by_coherence)
+        return on_the_horizon
+    beams = steered.beams_for(setup, region, band, phase_only=True, by_coherence=by_coherence)
+    return on_the_sphere

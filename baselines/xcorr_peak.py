@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sslbench.cues import steering
 from sslbench.cues.correlation import itd_s
+from sslbench.models import steered
 from sslbench.models.setup import Setup
 
 
-def load(setup: Setup) -> Callable[[np.ndarray], np.ndarray]:
-    responses, rate = setup.steering_responses(), setup.sample_rate
-    max_s = steering.longest_lag(responses) / rate
-    view = steering.in_view_of_delays(setup.field_of_view, setup.fold_axis_deg, setup.channels)
-    return steering.delay_matcher(responses, view, lambda pairs: itd_s(pairs, rate, max_s))
+def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    def delays(pairs: np.ndarray, max_lag: int) -> np.ndarray:
+        return itd_s(pairs, setup.sample_rate, max_lag / setup.sample_rate)
+
+    return steered.delay_matcher("xcorr-peak", setup, delays)

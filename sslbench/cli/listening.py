@@ -5,13 +5,16 @@ from typing import Any
 import click
 
 from sslbench.cli import options
+from sslbench.cli.channels import TakesChannels
 from sslbench.cli.options import PATH
 
+_COLUMNS = (">9", ">9", ">11", "<11", ">11", ">13")  # of the table of sounds
 _WAIT_S = 20.0  # for a file's page: time enough to open it, and a script goes on by itself
 _shared = options.together(
-    click.option("--model", metavar="MODEL", help="[default: binaural-net; srp-phat if open]"),
+    click.option("--model", metavar="MODEL", help="[default: binaural-net; srp-phat for arrays]"),
     click.option("--front", is_flag=True, help="Every source is in the frontal half."),
     options.receiver,
+    options.receiver_file,
     options.as_json(help="Print a JSON object for each hop."),
     click.option("--csv", "as_csv", is_flag=True, help="Print a CSV row for each hop."),
     options.output(metavar="FILE", help="A new .csv or .jsonl file."),
@@ -29,22 +32,23 @@ def _arguments(as_json: bool, as_csv: bool, no_gate: bool, **given: Any) -> dict
 
     if as_json and as_csv:
         raise click.UsageError("Give --json or --csv, not both. -o FILE can take the other.")
+    given["receiver"] = given.pop("receiver_file")
     arguments = {name: value for name, value in given.items() if value is not None}
     if as_json or as_csv:
         arguments["on_estimate"] = writer(click.echo, "json" if as_json else "csv")
     return arguments | {"gate": not no_gate}
 
 
-@click.command()
+@click.command(cls=TakesChannels)
 @click.argument("file", type=PATH)
 @_shared
 @click.option("--plot", type=PATH, metavar="FILE", help="Draw a new .png, .svg or .pdf file.")
 def locate(**given: Any) -> None:
     """Find the direction of each sound in a recording.
 
-    FILE has the left ear in its first channel and the right in its second. Azimuth is 0° ahead and
-    positive to the left; silence has none. MODEL is a baseline's name (see `sslbench list`), a .py
-    file or a folder that `train` wrote.
+    FILE has the left ear in its first channel and the right in its second, or the channels of
+    --receiver. Azimuth is 0° ahead and positive to the left; silence has none. MODEL is a
+    baseline's name (see `sslbench list`), a .py file or a folder that `train` wrote.
     """
     from sslbench.live import locate as module
 
@@ -54,7 +58,7 @@ def locate(**given: Any) -> None:
         click.echo(track.summary())
 
 
-@click.command()
+@click.command(cls=TakesChannels)
 @click.option("--input", metavar="FILE", help="A file to hear in real time; - for raw samples.")
 @click.option("--card", metavar="NAME", help="A sound card's number, or part of its name.")
 @click.option("--list-cards", is_flag=True, help="List the sound cards, and stop.")
@@ -64,7 +68,9 @@ def locate(**given: Any) -> None:
     type=click.Choice(["s16", "s24", "s32", "f32"]),
     help="Of raw samples, little-endian.  [default: s16]",
 )
-@click.option("--input-channels", type=int, metavar="N", help="Of raw samples.  [default: 2]")
+@click.option(
+    "--input-channels", type=int, metavar="N", help="Of raw samples.  [default: the receiver's]"
+)
 @_shared
 @click.option(
     "--port",
@@ -87,12 +93,14 @@ def live(list_cards: bool, no_display: bool, port: int, **given: Any) -> None:
         click.echo(inputs.list_cards())
         return
     arguments = _arguments(**given)
-    rows: list[tuple[str, ...]] = [events.HEADERS]  # printed with the first sound
+    headed = False
 
     def show(event: events.Event) -> None:
-        rows.append(event.cells())
-        while rows:
-            click.echo("{:>9}  {:>9}  {:>11}  {:<11}  {:>11}".format(*rows.pop(0)))
+        nonlocal headed
+        cells = event.cells()
+        for row in [cells.values()] if headed else [cells.keys(), cells.values()]:
+            click.echo("  ".join(map(format, row, _COLUMNS)))
+        headed = True
 
     if "on_estimate" not in arguments:
         arguments |= {"on_event": show, "wait_s": _WAIT_S}

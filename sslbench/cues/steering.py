@@ -1,7 +1,7 @@
 """From differences between channels to directions, by a receiver's own free-field responses."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import fft, ndimage
@@ -43,7 +43,7 @@ def usable_band(band_hz: tuple[float, float], sample_rate: int) -> tuple[float, 
 
 def longest_lag(responses: np.ndarray) -> int:
     """More samples than a sound from any direction takes between channel 0 and another."""
-    lags = peak_lag(cross_correlation(_against_first(responses[::5]), responses.shape[-1]))
+    lags = peak_lag(cross_correlation(against_first(responses[::5]), responses.shape[-1]))
     return math.ceil(1.3 * np.abs(lags).max()) + 2
 
 
@@ -65,35 +65,57 @@ def heard_bins(spectra: np.ndarray) -> np.ndarray:
     return holds_sound((spectra * spectra.conj()).sum(axis=(-3, -2)).real)
 
 
-def delay_matcher(
-    responses: np.ndarray, view: np.ndarray, delays_of: Callable[[np.ndarray], np.ndarray]
-) -> Callable[[np.ndarray], np.ndarray]:
-    """A model that answers with the direction whose own delays are nearest to those of the audio.
-
-    Parameters
-    ----------
-    responses : (360, channel, tap)
-    view : the directions to choose from, as `in_view` gives them.
-    delays_of : measures the delay in pairs of channels (..., 2, sample). The responses are measured
-        in the same way as the audio, so no formula for the head or the array is needed.
-    """
-    azimuths, table = AZIMUTHS_DEG[view], delays_of(_against_first(responses[view]))
-
-    def predict(audio: np.ndarray) -> np.ndarray:
-        delays = delays_of(_against_first(audio))
-        return azimuths[((delays[:, None] - table) ** 2).sum(axis=-1).argmin(axis=1)]
-
-    return predict
-
-
-class SteeredPower:
-    """SRP-PHAT: how well the phases between channels fit those of each direction.
-
-    Cross-spectra are summed over the whole clip and only then whitened, so that at each frequency
-    the loud moments decide, not the pauses.
+class Analysis:
+    """A clip's spectra within a band, and the weight of each frequency in the vote.
 
     With `by_coherence`, and where noise is the stronger in every band, each is weighted by how much
     the channels share there. A faint source is then not outvoted by the bands that it leaves empty.
+    """
+
+    def __init__(
+        self,
+        responses: np.ndarray,
+        sample_rate: int,
+        band_hz: tuple[float, float],
+        by_coherence: bool = False,
+    ) -> None:
+        self.sample_rate, self._by_coherence = sample_rate, by_coherence
+        self.length = frame_length(sample_rate, responses)
+        # No source's phase turns by more than a quarter of a circle over this many bins.
+        self._band_bins = self.length // (4 * longest_lag(responses))
+        hz = fft.rfftfreq(self.length, 1 / sample_rate)
+        self.bins = slice(*np.searchsorted(hz, band_hz))
+        self.hz = hz[self.bins]
+
+    def __call__(self, audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Spectra (clip, channel, frame, bin) and weights (clip, bin) of a batch of audio."""
+        spectra = spectrogram(fade_cuts(audio, self.sample_rate), self.length)[..., self.bins]
+        return spectra, self._weights(spectra)
+
+    def each(self, audio: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The same, a clip at a time."""
+        for clip in audio:
+            spectra, weights = self(clip[None])
+            yield spectra[0], weights[0]
+
+    def _weights(self, spectra: np.ndarray) -> np.ndarray:
+        heard = heard_bins(spectra)
+        if not self._by_coherence:
+            return heard
+        cross = (spectra[:, 1:] * spectra[:, :1].conj()).sum(axis=2)
+        powers = np.square(np.abs(spectra)).sum(axis=2)
+        coherence = cross / np.maximum(np.sqrt(powers[:, 1:]) * np.sqrt(powers[:, :1]), _TINY)
+        shared = ndimage.uniform_filter1d(coherence * heard[:, None], self._band_bins)
+        share = np.square(np.abs(shared)).mean(axis=1)
+        faint = share.max(axis=1, keepdims=True) < _FAINT
+        return heard * np.where(faint, np.minimum(share, _FULL_VOTE), 1)
+
+
+class SteeredPower:
+    """SRP-PHAT on the horizon: how well the phases between channels fit those of each direction.
+
+    Cross-spectra are summed over the whole clip and only then whitened, so that at each frequency
+    the loud moments decide, not the pauses.
     """
 
     def __init__(
@@ -105,14 +127,11 @@ class SteeredPower:
         by_coherence: bool = False,
     ) -> None:
         self.azimuths_deg = AZIMUTHS_DEG[view]
-        self._sample_rate, self._by_coherence = sample_rate, by_coherence
-        self._length = frame_length(sample_rate, responses)
-        # No source's phase turns by more than a quarter of a circle over this many bins.
-        self._band_bins = self._length // (4 * longest_lag(responses))
-        self._bins = slice(*np.searchsorted(fft.rfftfreq(self._length, 1 / sample_rate), band_hz))
-        longer = math.ceil(responses.shape[-1] / self._length)  # no tap is cut off
-        spectra = fft.rfft(responses[view].astype(np.float32), longer * self._length)[..., ::longer]
-        self._phases = unit_magnitude(spectra[..., self._bins])  # (direction, channel, bin)
+        self._analysis = Analysis(responses, sample_rate, band_hz, by_coherence)
+        length, bins = self._analysis.length, self._analysis.bins
+        longer = math.ceil(responses.shape[-1] / length)  # no tap is cut off
+        spectra = fft.rfft(responses[view].astype(np.float32), longer * length)[..., ::longer]
+        self._phases = unit_magnitude(spectra[..., bins])  # (direction, channel, bin)
 
     def __call__(self, audio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How well audio (clip, channel, sample) fits each direction.
@@ -125,10 +144,9 @@ class SteeredPower:
         step = max(1, _VALUES_AT_ONCE // audio[0].size)
         fits, weights = [], []
         for start in range(0, len(audio), step):
-            faded = fade_cuts(audio[start : start + step], self._sample_rate)
-            spectra = spectrogram(faded, self._length)[..., self._bins]
-            weights.append(self._weights(spectra))
-            fits.append(self._fit(spectra, weights[-1]))
+            spectra, heard = self._analysis(audio[start : start + step])
+            weights.append(heard)
+            fits.append(self._fit(spectra, heard))
         return np.concatenate(fits), np.concatenate(weights)
 
     def strongest_peaks(
@@ -162,18 +180,6 @@ class SteeredPower:
             fit[np.abs(gaps_deg) < apart_deg] = -np.inf
         return found
 
-    def _weights(self, spectra: np.ndarray) -> np.ndarray:
-        heard = heard_bins(spectra)
-        if not self._by_coherence:
-            return heard
-        cross = (spectra[:, 1:] * spectra[:, :1].conj()).sum(axis=2)
-        powers = np.square(np.abs(spectra)).sum(axis=2)
-        coherence = cross / np.maximum(np.sqrt(powers[:, 1:]) * np.sqrt(powers[:, :1]), _TINY)
-        shared = ndimage.uniform_filter1d(coherence * heard[:, None], self._band_bins)
-        share = np.square(np.abs(shared)).mean(axis=1)
-        faint = share.max(axis=1, keepdims=True) < _FAINT
-        return heard * np.where(faint, np.minimum(share, _FULL_VOTE), 1)
-
     def _fit(self, spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
         clips, channels = spectra.shape[:2]
         fit = np.zeros((clips, len(self._phases)), np.float32)
@@ -185,7 +191,7 @@ class SteeredPower:
         return fit / np.maximum(votes, _TINY)
 
 
-def _against_first(audio: np.ndarray) -> np.ndarray:
+def against_first(audio: np.ndarray) -> np.ndarray:
     """(n, channel, sample) as the pairs (n, channel - 1, 2, sample) of channel 0 and another."""
     if audio.shape[1] == 2:
         return audio[:, None]

@@ -1,17 +1,22 @@
-"""Choosing the left and right channels, and refusing audio that cannot hold a direction."""
+"""Choosing an input's channels, and refusing audio that cannot hold a direction."""
 
+import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from sslbench.acoustics.receivers.choosing import make_receiver
+from sslbench.acoustics.receivers.description import Receiver
 from sslbench.core import limits
 from sslbench.core.errors import UserError
 from sslbench.corpora import polarity
-from sslbench.corpora.label_check import longest_delay_s
-from sslbench.corpora.levels import Levels, measure
+from sslbench.corpora.levels import DEAD_DB, Levels, measure
+from sslbench.live import arrays, pairs
 from sslbench.sounds import audio
+
+log = logging.getLogger(__name__)
 
 _NOTHING_DB = -200.0
 _BLOCK_VALUES = 2**17
@@ -25,36 +30,53 @@ class Wiring:
 
     channels: Sequence[int] | None = None
     invert_channel: int | None = None
-    spacing_m: float | None = None
+    receiver: Receiver = field(default_factory=make_receiver)
 
     @property
-    def pair(self) -> list[int]:
-        """The left and the right channel."""
-        return [0, 1] if self.channels is None else list(self.channels)
+    def chosen(self) -> list[int]:
+        """The input's channel for each of the receiver's: for a head, the left and the right."""
+        return list(range(self.receiver.channels) if self.channels is None else self.channels)
+
+    @property
+    def option(self) -> str:
+        """How the user chooses channels."""
+        if self.receiver.channels == 2:
+            return "--channels LEFT RIGHT"
+        return f"--channels and {self.receiver.channels} numbers in the receiver's order"
+
+    def silence(self) -> np.ndarray:
+        """A block without samples."""
+        return np.empty((self.receiver.channels, 0), np.float32)
 
     def check(self, name: str, count: int) -> None:
         """Refuse unless it fits the input called `name`, which has `count` channels."""
-        pair = self.pair
+        chosen, needed = self.chosen, self.receiver.channels
         if count < 2:
             raise UserError(
                 f"{name} is mono. A direction lies in the differences between two channels: use a "
                 "binaural or stereo recording."
             )
-        if self.channels is None and count > 2:
+        if count < needed:
             raise UserError(
-                f"{name} has {count} channels; expected 2. Name the pair with --channels LEFT "
-                "RIGHT, counted from 0."
+                f"{name} has {count} channels, but the receiver has {needed}. If it holds only "
+                "some of them, list those as `channels` in the receiver's file."
             )
-        if len(pair) != 2 or pair[0] == pair[1] or not set(pair) <= set(range(count)):
+        if self.channels is None and count > needed:
             raise UserError(
-                f"--channels {' '.join(map(str, pair))}: expected two different channels of "
-                f"{name}, from 0 to {count - 1}."
+                f"{name} has {count} channels; expected {needed}. Name those to use with "
+                f"{self.option}, counted from 0, or describe them all with --receiver FILE."
             )
-        polarity.signs(pair, self.invert_channel, name)
+        if not len(chosen) == len(set(chosen)) == needed or not set(chosen) <= set(range(count)):
+            advice = " More than two need --receiver FILE." if len(chosen) > needed == 2 else ""
+            raise UserError(
+                f"--channels {' '.join(map(str, chosen))}: expected {needed} different channels of "
+                f"{name}, from 0 to {count - 1}.{advice}"
+            )
+        polarity.signs(chosen, self.invert_channel, name)
 
     def pick(self, block: np.ndarray) -> np.ndarray:
-        """The left and the right (2, sample) of the input's audio (channel, sample)."""
-        return block[self.pair] * polarity.signs(self.pair, self.invert_channel, "")
+        """The receiver's channels of the input's audio, both (channel, sample)."""
+        return block[self.chosen] * polarity.signs(self.chosen, self.invert_channel, "")
 
 
 def check_rate(name: str, sample_rate: int) -> None:
@@ -66,8 +88,8 @@ def check_rate(name: str, sample_rate: int) -> None:
         )
 
 
-class PairCheck:
-    """Hears blocks (2, sample), and judges from all of them whether they are two microphones.
+class WiringCheck:
+    """Hears blocks (channel, sample), and judges from all of them whether they fit the receiver.
 
     The pauses alone would mislead: mono sound gets a dither of its own in each channel, and an
     unplugged input hisses as much as a working one.
@@ -75,38 +97,50 @@ class PairCheck:
 
     def __init__(self, name: str, sample_rate: int, wiring: Wiring) -> None:
         self.name, self.sample_rate, self.wiring = name, sample_rate, wiring
-        self.doubtful_s = 0.0  # how much sound has been heard since the pair last seemed good
-        self._sums = np.zeros((1, 6))
+        self.doubtful_s = 0.0  # how much sound has been heard since the wiring last seemed good
+        self._at_one_point = pairs.is_at_one_point(wiring.receiver)
+        self._sums = np.zeros((1, 6 * (wiring.receiver.channels - 1)))
         self._fault = ""
-        self._stretch = np.empty((2, 0), np.float32)  # what the polarity has not been judged by yet
+        self._stretch = wiring.silence()  # what the polarity has not been judged by yet
         self._loudest: list[tuple[float, np.ndarray]] = []  # (energy, stretch), loudest first
-        self._reversed = False
+        self._reversed: int | None = None  # the input's channel
+        self._warned = False
 
     def hear(self, block: np.ndarray) -> None:
-        """Take the next block (2, sample)."""
+        """Take the next block (channel, sample)."""
         levels = measure([block], self.sample_rate)
         if levels.loudest_db <= _NOTHING_DB:
             return
         self._sums += levels.table.sum(axis=0)
-        self._fault = _fault(replace(levels, table=self._sums))
+        self._fault = self._fault_in(replace(levels, table=self._sums))
         self._stretch = np.concatenate([self._stretch, block], axis=1)
         if self._stretch.shape[1] >= _STRETCH_S * self.sample_rate:
-            self._judge_polarity()
+            self._judge_stretch()
         seconds = block.shape[1] / self.sample_rate
-        self.doubtful_s = self.doubtful_s + seconds if self._fault or self._reversed else 0.0
+        doubtful = self._fault or self._reversed is not None
+        self.doubtful_s = self.doubtful_s + seconds if doubtful else 0.0
 
     def settle(self) -> None:
         """Refuse if the sound so far is faulty."""
         if self._fault:
             raise UserError(f"{self.name}: {self._fault}")
         if self._stretch.size:
-            self._judge_polarity()
-        if self._reversed:
-            right, inverted = self.wiring.pair[1], self.wiring.invert_channel
-            fault = polarity.describe(right, inverted, flag=True, key=False)
-            raise UserError(f"{self.name}: {fault}")
+            self._judge_stretch()
+        if self._reversed is None:
+            return
+        inverted = self.wiring.invert_channel
+        if self.wiring.receiver.channels == 2:
+            fault = polarity.describe(self._reversed, inverted, flag=True, key=False)
+        else:
+            fault = (
+                f"channel {self._reversed} has the opposite polarity to the others, as when a "
+                "microphone is wired the wrong way round. "
+                f"{'Leave out' if inverted == self._reversed else 'Use'} "
+                f"--invert-channel {self._reversed}."
+            )
+        raise UserError(f"{self.name}: {fault}")
 
-    def _judge_polarity(self) -> None:
+    def _judge_stretch(self) -> None:
         stretch, self._stretch = self._stretch, self._stretch[:, :0]
         energy = float(measure([stretch], self.sample_rate).power.sum())
         if len(self._loudest) == _STRETCHES and energy <= self._loudest[-1][0]:
@@ -114,35 +148,55 @@ class PairCheck:
         ranked = sorted([*self._loudest, (energy, stretch)], key=lambda each: -each[0])
         self._loudest = ranked[:_STRETCHES]
         loud = [sound for each, sound in self._loudest if each >= _BACKGROUND * ranked[0][0]]
-        max_s = longest_delay_s(self.wiring.spacing_m)
-        self._reversed = polarity.is_reversed(polarity.polarity(loud, self.sample_rate, max_s))
+        receiver, chosen = self.wiring.receiver, self.wiring.chosen
+        if not self._at_one_point:
+            place = arrays.reversed_channel(loud, self.sample_rate, receiver)
+            self._reversed = None if place is None else chosen[place]
+        is_loudest = self._loudest[0][1] is stretch
+        if is_loudest and not (self._warned or self._fault) and self._reversed is None:
+            doubt = arrays.doubt(stretch, self.sample_rate, receiver, chosen)
+            if doubt:
+                self._warned = True
+                log.warning("%s: %s", self.name, doubt)
 
-
-def _fault(levels: Levels) -> str:
-    if side := levels.dead_channel:
-        return (
-            f"the {side} channel is silent, and one channel holds no direction. Check that "
-            "microphone, or choose another pair with --channels LEFT RIGHT."
-        )
-    if levels.identical:
-        return (
-            "the two channels are identical but for their gain, as in mono sound saved as stereo, "
-            "so they hold no direction. Use two microphones, or choose another pair with "
-            "--channels LEFT RIGHT."
-        )
-    return ""
+    def _fault_in(self, levels: Levels) -> str:
+        chosen, option = self.wiring.chosen, self.wiring.option
+        energy = np.append(levels.table[0, 0], levels.table[0, 1::6])  # of each channel
+        if self._at_one_point:  # a source may lie in a channel's null, and give the others alike
+            quiet = energy <= energy.max() * 10 ** (DEAD_DB / 10)
+            if self.wiring.receiver.info.ambisonics and (quiet[0] or quiet[1:].all()):
+                return (
+                    "it is not ambisonics, in which the first channel and at least one other hold "
+                    f"the sound. Check the recording, or choose others with {option}."
+                )
+        elif side := levels.dead_channel:
+            if len(chosen) > 2:
+                return (
+                    f"channel {chosen[energy.argmin()]} is silent. Check that microphone, "
+                    "or leave it out of the receiver's file and of --channels."
+                )
+            return (
+                f"the {side} channel is silent, and one channel holds no direction. Check that "
+                f"microphone, or choose another pair with {option}."
+            )
+        elif levels.identical:
+            return (
+                "the channels are identical but for their gain, as in mono sound saved as stereo, "
+                f"so they hold no direction. Use separate microphones, or choose with {option}."
+            )
+        return ""
 
 
 @dataclass(frozen=True)
 class ChosenChannels:
-    """Two channels of a sound file."""
+    """The receiver's channels in a sound file."""
 
     path: Path
     info: audio.Info
     wiring: Wiring
 
     def blocks(self, size: int | None = None) -> Iterator[np.ndarray]:
-        """All of it, as (2, sample) pieces."""
+        """All of it, as (channel, sample) pieces."""
         if size is None:
             size = max(_BLOCK_VALUES // self.info.channels, 1024)
         for block in audio.blocks(self.path, size):
@@ -155,7 +209,7 @@ def open_recording(path: str | Path, wiring: Wiring) -> ChosenChannels:
     wiring.check(name, info.channels)
     recording = ChosenChannels(Path(path), info, wiring)
     check_rate(name, info.sample_rate)
-    check = PairCheck(name, info.sample_rate, wiring)
+    check = WiringCheck(name, info.sample_rate, wiring)
     for block in recording.blocks():
         check.hear(block)
     check.settle()

@@ -23,6 +23,7 @@ import numpy as np
 from sslbench.core.errors import UserError
 from sslbench.cues.correlation import cross_correlation
 from sslbench.cues.level import iad
+from sslbench.live import pairs
 from sslbench.live.events import EventFinder, side
 from sslbench.live.gate import max_delay_s
 from sslbench.live.listener import Listener
@@ -64,9 +65,9 @@ class Display:
         self, listener: Listener, input_name: str, port: int = 0, duration_s: float | None = None
     ) -> None:
         self._listener, rate = listener, listener.sample_rate
-        self._max_lag = math.ceil(
-            1.15 * max_delay_s(listener.model.setup.receiver.spacing_m) * rate
-        )
+        settings = listener.settings
+        self._pair = pairs.left_and_right(settings.heard_by)
+        self._max_lag = math.ceil(1.15 * max_delay_s(self._pair.spacing_m or None) * rate)
         self._changed = threading.Condition()
         track_s = math.ceil(np.clip(duration_s or 0, TRACK_S, FILE_TRACK_S))
         self._recent: deque[Estimate] = deque(maxlen=math.ceil(track_s / listener.settings.hop_s))
@@ -81,7 +82,8 @@ class Display:
             model=listener.model.name,
             input=input_name,
             sample_rate=rate,
-            full=listener.settings.field_of_view == "full",
+            full=settings.field_of_view == "full" or settings.fold_axis_deg != 90,
+            ears=settings.heard_by.channels == 2,
             max_lag_ms=1000 * self._max_lag / rate,
             track_s=track_s,
         ).encode(errors="replace")
@@ -130,8 +132,8 @@ class Display:
                     self._changed.wait_for(lambda: self._viewers, timeout=_RELOAD_S)
 
     def show(self, block: np.ndarray, estimates: list[Estimate]) -> None:
-        """Take the newest audio (2, sample), empty if none has come, and the answers it gave."""
-        audio = np.concatenate([self._audio, block], axis=1)[:, block.shape[1] :]
+        """Take the newest audio (channel, sample), empty if none has come, and its answers."""
+        audio = np.concatenate([self._audio, self._pair(block)], axis=1)[:, block.shape[1] :]
         with self._changed:
             self._audio, self._state = audio, "listening" if block.size else "no input"
             self._recent.extend(estimates)

@@ -8,14 +8,16 @@ as they do on a source.
 
 import math
 from collections import deque
+from collections.abc import Callable
 
 import numpy as np
 from scipy import fft
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
+from sslbench.acoustics.receivers.description import Receiver
 from sslbench.cues.correlation import MAX_ITD_S
 from sslbench.cues.stft import stft
-from sslbench.live import faint
+from sslbench.live import faint, pairs
 
 BAND_HZ = (250.0, 8000.0)  # below it lie rumble, wind and mains hum
 SPAN_S = 0.2  # how far back the channels are compared, at most
@@ -38,12 +40,24 @@ def max_delay_s(spacing_m: float | None) -> float:
     return MAX_ITD_S if spacing_m is None else 1.1 * spacing_m / SPEED_OF_SOUND
 
 
+def gate_for(receiver: Receiver, sample_rate: int, window_s: float) -> Callable[[np.ndarray], bool]:
+    """A gate for hops (channel, sample). It is open if the `Gate` of any of a few pairs is."""
+    gates = {pair: Gate(sample_rate, pair.spacing_m, window_s) for pair in pairs.for_gate(receiver)}
+
+    def holds_sound(audio: np.ndarray) -> bool:
+        verdicts = [gate(pair(audio)) for pair, gate in gates.items()]  # each must hear every hop
+        return any(verdicts)
+
+    return holds_sound
+
+
 class Gate:
     """Call it with each hop (2, sample) in turn, to learn whether that holds sound.
 
     Parameters
     ----------
-    spacing_m : the distance between open microphones; None for a head.
+    spacing_m : the distance between open microphones; None for a head; 0 for the pressure and a
+        dipole at one point, which share a source with either sign.
     window_s : how much the model hears. What came before that does not open the gate.
     """
 
@@ -61,7 +75,7 @@ class Gate:
         top_hz = min(BAND_HZ[1], 0.45 * sample_rate)
         self._bins = slice(*np.searchsorted(hz, (BAND_HZ[0], top_hz)))
         hz = hz[self._bins]
-        apart_hz = _HEAD_APART_HZ if spacing_m is None else 0.4 * SPEED_OF_SOUND / spacing_m
+        apart_hz = 0.4 * SPEED_OF_SOUND / spacing_m if spacing_m else _HEAD_APART_HZ
         low_hz = min(max(apart_hz, _HEAD_APART_HZ), top_hz / 2)
         # Two bands, because a source may fill only one, and a head delays them differently.
         edges = np.searchsorted(hz, (low_hz, math.sqrt(low_hz * top_hz), top_hz))
@@ -70,6 +84,8 @@ class Gate:
         delays_s = np.arange(-reach, reach + 1) / (4 * top_hz)
         self._turns = np.exp(2j * np.pi * np.outer(delays_s, hz))
         self._faint = faint.FaintSource(hz, self._turns)
+        if spacing_m == 0:
+            self._turns = np.concatenate([self._turns, -self._turns])
 
         self._rest = np.empty((2, 0), np.float32)
         self._spectra = np.empty((2, 0, len(hz)), complex)  # (channel, frame, bin) over the span

@@ -34,7 +34,7 @@ Blocks = Generator[tuple[np.ndarray, float], None, None]
 class AudioInput:
     """Live audio. Nothing is read until the first block is asked for.
 
-    `blocks` gives audio (2, sample), and the `time.monotonic` at which an answer for it is due.
+    `blocks` gives audio (channel, sample), and the `time.monotonic` at which its answer is due.
     An empty block says that nothing has come for `STALLED_AFTER_S`.
     """
 
@@ -91,7 +91,7 @@ def from_pipe(
             try:
                 item = waiting.get(timeout=STALLED_AFTER_S)
             except queue.Empty:
-                yield np.empty((2, 0), np.float32), time.monotonic()
+                yield wiring.silence(), time.monotonic()
                 continue
             if isinstance(item, OSError):
                 raise item
@@ -169,7 +169,7 @@ def from_card(
         raise UserError(f"{found}. {list_cards()}") from error
     name = tables.plain(info["name"])
     label = f"The sound card {name!r}"
-    replace(wiring, channels=wiring.pair).check(label, info["max_input_channels"])
+    replace(wiring, channels=wiring.chosen).check(label, info["max_input_channels"])
     rate = round(info["default_samplerate"]) if sample_rate is None else sample_rate
     check_rate(label, rate)
 
@@ -184,7 +184,7 @@ def from_card(
                 waiting.put_nowait((wiring.pick(samples.T), time.monotonic()))
 
         try:
-            count = max(wiring.pair) + 1
+            count = max(wiring.chosen) + 1
             stream = sounddevice.InputStream(
                 rate, round(block_s * rate), info["index"], count, "float32", callback=take
             )

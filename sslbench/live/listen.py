@@ -14,7 +14,7 @@ import numpy as np
 
 from sslbench.core.errors import UserError, refuse
 from sslbench.live import inputs, records
-from sslbench.live.channels import PairCheck, Wiring
+from sslbench.live.channels import Wiring, WiringCheck
 from sslbench.live.display import Display
 from sslbench.live.events import Event, EventFinder
 from sslbench.live.listener import Listener, Settings, one_thread
@@ -69,7 +69,7 @@ def listen(
     model, channels, invert_channel, settings : as for `locate`.
     card : its number or part of its name. The default is the system's.
     sample_rate : of raw samples, or to ask the card for.
-    sample_format, input_channels : of raw samples; the defaults are "s16" and 2.
+    sample_format, input_channels : of raw samples; the defaults are "s16" and the receiver's.
     output : a new .csv or .jsonl file to log the answers in.
     port : the display's on 127.0.0.1; 0 takes a free one, and None serves no display.
     wait_s : how long a file waits for the display's page to be opened. A page that it has waited
@@ -80,7 +80,7 @@ def listen(
     if output is not None:
         records.check_log(output)
     block_s = how.hop_s / math.ceil(how.hop_s / _BLOCK_S)
-    wiring = Wiring(channels, invert_channel, how.mic_spacing_m)
+    wiring = Wiring(channels, invert_channel, how.heard_by)
     source = _source(input, card, wiring, sample_rate, sample_format, input_channels, block_s)
     listener = Listener(model, source.sample_rate, how)
     finder, samples, answered = EventFinder(how.hop_s), 0, 0
@@ -134,7 +134,7 @@ def keep_up(
 ) -> Iterator[tuple[np.ndarray, list[Estimate]]]:
     """Each block with its answers. Once `MAX_LAG_S` late, it drops hops to catch up."""
     is_file = source.duration_s is not None  # which was checked when it was opened
-    check = None if is_file else PairCheck(source.name, source.sample_rate, wiring)
+    check = None if is_file else WiringCheck(source.name, source.sample_rate, wiring)
     behind, stalled, warned_at = False, False, -math.inf
     for block, due in source.blocks:
         if not block.size and not stalled:
@@ -158,7 +158,7 @@ def keep_up(
         yield block, estimates
     if check:
         check.settle()
-    yield np.empty((2, 0), np.float32), listener.finish()
+    yield wiring.silence(), listener.finish()
 
 
 def _source(
@@ -192,6 +192,6 @@ def _source(
         )
     if sys.stdin.isatty():
         raise UserError("--input - expects raw samples from a pipe; found a terminal.")
-    count = 2 if input_channels is None else input_channels
+    count = wiring.receiver.channels if input_channels is None else input_channels
     sample_format = "s16" if sample_format is None else sample_format
     return inputs.from_pipe(sys.stdin.buffer, sample_rate, sample_format, count, wiring, block_s)

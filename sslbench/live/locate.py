@@ -37,8 +37,8 @@ def locate(
 
     Parameters
     ----------
-    model : as for `evaluate`. The default is binaural-net, or srp-phat with `mic_spacing_m`.
-    channels : the left and the right one, counted from 0, if the file has more than two.
+    model : as for `evaluate`. The default is binaural-net, or srp-phat for an array.
+    channels : the file's, counted from 0, in the receiver's order: for a head, left and right.
     invert_channel : the file's channel whose polarity is reversed.
     output : a new .csv or .jsonl file for the answers.
     plot : a new .png, .svg or .pdf file.
@@ -52,7 +52,7 @@ def locate(
         outputs.check_file(Path(plot))
         if Path(plot).suffix.lower() not in PLOT_SUFFIXES:
             raise UserError(f"--plot {plot}: expected a name ending in {', '.join(PLOT_SUFFIXES)}.")
-    recording = open_recording(file, Wiring(channels, invert_channel, how.mic_spacing_m))
+    recording = open_recording(file, Wiring(channels, invert_channel, how.heard_by))
     rate = recording.info.sample_rate
     listener = Listener(model, rate, how)
     sinks = [on_estimate] if on_estimate else []

@@ -14,18 +14,20 @@ from sslbench.models.windows import Estimate
 Format = Literal["json", "csv"]
 Sink = Callable[[Estimate], None]
 
-COLUMNS = ("time_s", "azimuth_deg", "confidence", "level_db")
+COLUMNS = ("time_s", "azimuth_deg", "confidence", "level_db", "elevation_deg")
 _SUFFIXES: dict[str, Format] = {".csv": "csv", ".jsonl": "json", ".ndjson": "json", ".log": "json"}
 
 
 def record(estimate: Estimate) -> dict[str, float | None]:
     """The values of `COLUMNS`; None where there is none."""
     azimuth, confidence, level = estimate.azimuth_deg, estimate.confidence, estimate.level_db
+    elevation = estimate.elevation_deg
     return {
         "time_s": estimate.time_s,
         "azimuth_deg": None if azimuth is None else float(angles.wrap(round(azimuth, 2))) + 0.0,
         "confidence": None if confidence is None else round(confidence, 4),
         "level_db": round(level, 2) if math.isfinite(level) else None,
+        "elevation_deg": None if elevation is None else round(elevation, 2) + 0.0,
     }
 
 

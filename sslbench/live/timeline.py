@@ -7,7 +7,7 @@ import numpy as np
 
 from sslbench.core import angles, tables
 from sslbench.core.files import replacing
-from sslbench.live.events import HEADERS, Event
+from sslbench.live.events import Event
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -25,6 +25,7 @@ class Timeline:
     confidence: np.ndarray  # NaN in silence, and if the model gives none
     level_db: np.ndarray  # RMS against full scale; NaN in digital silence
     events: tuple[Event, ...]
+    elevation_deg: np.ndarray  # NaN in silence, and if the model gives none
 
     def summary(self) -> str:
         """A table of the sounds."""
@@ -35,25 +36,35 @@ class Timeline:
                 advice = " If a faint source lies in the background, try --no-gate."
             return f"{heading}: only silence, so no direction.{advice}"
         count = "1 sound" if len(self.events) == 1 else f"{len(self.events):,} sounds"
-        table = tables.render(HEADERS, [event.cells() for event in self.events])
-        return f"{heading}: {count}\n\n{table}\n\nAzimuth is 0° ahead and positive to the left."
+        rows = [event.cells() for event in self.events]
+        headers = list(max(rows, key=len))
+        table = tables.render(headers, [[row.get(name, "") for name in headers] for row in rows])
+        key = "Azimuth is 0° ahead and positive to the left."
+        if np.isfinite(self.elevation_deg).any():
+            key += " Elevation is above the horizon."
+        return f"{heading}: {count}\n\n{table}\n\n{key}"
 
     def plot(self, path: str | Path) -> None:
         """Draw the direction and the level into a PNG, SVG or PDF file."""
         from sslbench.reports.pages import COLOURS, figure, shortened
 
-        reach = 180 if self.field_of_view == "full" else 90
-        with figure(9, 4.8) as drawing:
-            top, bottom = drawing.subplots(2, sharex=True, height_ratios=(3, 1))
+        frontal = self.field_of_view != "full" and not (np.abs(self.azimuth_deg) > 90).any()
+        panels = [("azimuth_deg", 90 if frontal else 180, "← right    Azimuth (°)    left →")]
+        if np.isfinite(self.elevation_deg).any():
+            panels.append(("elevation_deg", 90, "Elevation (°)"))
+        heights = [*(3, 2)[: len(panels)], 1]
+        with figure(9, 1.2 * sum(heights)) as drawing:
+            axes = drawing.subplots(len(heights), sharex=True, height_ratios=heights)
+            top, bottom = axes[0], axes[-1]
             many = len(self.time_s) > 5000  # too many dots for a vector file
-            top.plot(self.time_s, self.azimuth_deg, ".", ms=4, label="Each hop", rasterized=many)
-            spans = [(event.azimuth_deg, event.start_s, event.end_s) for event in self.events]
-            levels, starts, ends = np.reshape(spans, (-1, 3)).T
-            top.hlines(
-                levels, starts, ends, COLOURS[1], lw=7, alpha=0.6, label="Each sound", zorder=1.9
-            )
-            top.set(ylim=(-1.06 * reach, 1.06 * reach), yticks=np.linspace(-reach, reach, 5))
-            top.set_ylabel("← right    Azimuth (°)    left →")
+            for panel, (name, reach, label) in zip(axes, panels, strict=False):
+                hops = getattr(self, name)
+                panel.plot(self.time_s, hops, ".", ms=4, label="Each hop", rasterized=many)
+                spans = [(getattr(each, name), each.start_s, each.end_s) for each in self.events]
+                bars = np.array(spans, float).reshape(-1, 3).T
+                panel.hlines(*bars, COLOURS[1], lw=7, alpha=0.6, label="Each sound", zorder=1.9)
+                panel.set(ylim=(-1.06 * reach, 1.06 * reach), yticks=np.linspace(-reach, reach, 5))
+                panel.set_ylabel(label)
             top.set_title(shortened([f"{self.name}, by {self.model}"], 70)[0], loc="left")
             top.legend(loc="lower right", bbox_to_anchor=(1, 0.99), ncols=2, borderaxespad=0)
             bottom.plot(self.time_s, self.level_db, color=COLOURS[-1], lw=0.8, rasterized=many)

@@ -43,5 +43,6 @@ def test_directions_in_words_and_figures():
     assert [side(a) for a in (0, -22, 23, 90, -135, 180)] == [
         "ahead", "ahead", "front left", "left", "back right", "behind",
     ]  # fmt: skip
-    assert Event(0, 1, -179.7, -20).cells() == ("0.00", "1.00", "+180", "behind", "-20")
+    cells = Event(0, 1, -179.7, -20).cells()
+    assert list(cells.values()) == ["0.00", "1.00", "+180", "behind", "-20"]
     assert record(Estimate(0, 0.05, -20, (-179.999,), None))["azimuth_deg"] == 180

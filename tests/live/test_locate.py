@@ -47,7 +47,8 @@ def test_digital_silence_has_no_direction_and_no_level(cli, save, lines, tmp_pat
     file = save(np.zeros((2, RATE // 4)))
     assert "no direction" in cli("locate", file, *SRP, "--plot", tmp_path / "a.svg").stdout
     assert lines(cli("locate", file, *SRP, "--json", "--no-gate")) == [
-        {"time_s": time_s, "azimuth_deg": None, "confidence": None, "level_db": None}
+        {"time_s": time_s}
+        | dict.fromkeys(["azimuth_deg", "confidence", "level_db", "elevation_deg"])
         for time_s in (0.05, 0.15, 0.25)
     ]
 

@@ -159,9 +159,11 @@ def test_no_answer_depends_on_the_gain(name):
     assert error_deg(np.array(quiet), loud).max() < 0.01
 
 
-def test_music_refuses_a_head_and_all_refuse_one_channel():
-    with pytest.raises(UserError, match=r"needs open microphones .* Use srp-phat"):
-        load_model("music", head_setup())
+def test_music_follows_a_head():
+    assert errors("music", head_setup(field_of_view="front"), [-63, 0, 41]).max() <= 1
+
+
+def test_all_refuse_one_channel():
     for name in [*STEERED, "music"]:
         with pytest.raises(UserError, match="two or more"):
             load_model(name, array_setup([(0, 0, 0)]))

@@ -28,6 +28,7 @@ function showDirection({ state, rest_deg }) {
   const quiet = state === "listening" ? "silence" : "no input";
   const last = rest_deg === null ? "" : `, after ${degrees(rest_deg)}`;
   write("side", sound ? latest.side : `${quiet}${last}`);
+  write("elevation", sound && latest.elevation_deg !== null ? `elevation ${degrees(latest.elevation_deg)}` : "");
   turnTo(sound ? latest.azimuth_deg : rest_deg ?? 0);
 }
 
@@ -41,7 +42,11 @@ function showMeters({ confidence = null, level_db = null }) {
 function showTrack(hops) {
   const now = hops.at(-1).time_s;
   track = [...track, ...hops].filter((hop) => hop.azimuth_deg !== null && hop.time_s > now - TRACK_S);
-  draw("track", track.map((hop) => `M${1 - (now - hop.time_s) / TRACK_S} ${-hop.azimuth_deg / REACH_DEG}h1e-4`));
+  const dot = (hop, height) => `M${1 - (now - hop.time_s) / TRACK_S} ${-height}h1e-4`;
+  draw("track", track.map((hop) => dot(hop, hop.azimuth_deg / REACH_DEG)));
+  const elevated = track.filter((hop) => hop.elevation_deg !== null);
+  draw("elevation-track", elevated.map((hop) => dot(hop, hop.elevation_deg / 90)));
+  if (elevated.length) element("panels").classList.add("elevated");
   write("clock", `${now.toFixed(1)} s`);
 }
 

@@ -1,0 +1,126 @@
+"""Beams steered in azimuth and elevation, by any receiver's own free-field responses."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from sslbench.cues.correlation import unit_magnitude
+from sslbench.cues.search import Region, Steering, is_coincident
+from sslbench.cues.steering import Analysis, longest_lag
+
+_COARSE_DEG = (4.0, 10.0)  # the least and the most step of the first grid
+_CYCLES = 0.75  # that the widest pair's phase may turn from one point of a grid to the next
+_TINY = np.finfo(np.float32).tiny
+
+
+class Beams:
+    """Finds the unit steering vectors a that make the sum over frequencies of aᴴ M a largest.
+
+    With `whitened` covariances as M that is SRP-PHAT, and with `subspace` it is MUSIC. Either sum
+    is 1 for a perfect fit and 0 for noise.
+
+    Parameters
+    ----------
+    all_round : responses (direction, channel, tap) to directions spread evenly round the receiver.
+    phase_only : leave out the channels' levels, unless they are all that the receiver has.
+    """
+
+    def __init__(
+        self,
+        steering: Steering,
+        all_round: np.ndarray,
+        sample_rate: int,
+        region: Region,
+        band_hz: tuple[float, float],
+        *,
+        phase_only: bool,
+        by_coherence: bool = False,
+    ) -> None:
+        self._steering, self._region = steering, region
+        coincident = is_coincident(all_round)
+        self._phase_only = phase_only and not coincident
+        # With these gains a diffuse field is as loud in every ambisonic channel, and favours none.
+        powers = np.square(all_round).sum(axis=(0, 2))
+        self._gains = np.ones_like(powers)
+        if coincident:
+            self._gains /= np.sqrt(np.maximum(powers / powers.max(), 0.01))
+            all_round = all_round[:, [powers.argmax()] * 2]  # a negative gain would pass for a lag
+        self.analysis = Analysis(all_round, sample_rate, band_hz, by_coherence and not coincident)
+        self._cycles_a_degree = np.radians(self.analysis.hz * longest_lag(all_round) / sample_rate)
+        self._step_deg = float(np.clip(_CYCLES / self._cycles_a_degree[-1], *_COARSE_DEG))
+        self._turns = np.empty((0, 0), np.complex64)  # (tap, bin), the transform of a response
+        self._grid = region.grid(self._step_deg)
+        self._grid_vectors = self._vectors(self._grid, self._step_deg)
+
+    def whitened(self, spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """M (bin, channel, channel) for a clip's spectra (channel, frame, bin) and weights."""
+        covariance = self._covariance(spectra)
+        return _votes(unit_magnitude(covariance) if self._phase_only else covariance, weights)
+
+    def subspace(self, spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """As `whitened`, from each bin's strongest eigenvector alone."""
+        strongest = np.linalg.eigh(self._covariance(spectra)).eigenvectors[..., -1:]
+        return _votes(strongest @ strongest.conj().mT, weights)
+
+    def strongest_peaks(
+        self,
+        votes: np.ndarray,
+        weights: np.ndarray,
+        count: int = 1,
+        floors: tuple[float, float] = (-math.inf, -math.inf),
+        apart_deg: float = 0.0,
+    ) -> tuple[np.ndarray, float]:
+        """Up to `count` unit vectors (count, 3), with NaN for none, and the first one's fit.
+
+        `votes` is M. The rest is as in `steering.SteeredPower.strongest_peaks`, for one clip.
+        """
+        found, heights = np.full((count, 3), np.nan), []
+
+        def fit(votes: np.ndarray, directions: np.ndarray, step_deg: float) -> np.ndarray:
+            is_grid = directions is self._grid
+            vectors = self._grid_vectors if is_grid else self._vectors(directions, step_deg)
+            fits = np.vecdot(vectors, vectors @ votes[: len(vectors)].mT).real.sum(axis=0)
+            taken = (directions @ found.T > math.cos(math.radians(apart_deg))).any(axis=1)
+            unmeasured = ~vectors[-1].any(axis=1)
+            return np.where(taken | unmeasured, -np.inf, fits)
+
+        for place in range(count):
+            start = self._grid[fit(votes, self._grid, self._step_deg).argmax()]
+            best, height = self._region.climb(partial(fit, votes), start, self._step_deg)
+            heights.append(height)
+            if height < floors[min(place, 1)]:
+                break
+            found[place] = best
+            if place + 1 < count:
+                lone = self._vectors(best[None], 0.0)
+                votes = votes - height * _votes(lone.mT @ lone.conj(), weights)
+        return found, heights[0]
+
+    def _covariance(self, spectra: np.ndarray) -> np.ndarray:
+        by_bin = np.multiply(spectra.transpose(2, 0, 1), self._gains[:, None], order="C")
+        return by_bin @ by_bin.conj().mT
+
+    def _vectors(self, directions: np.ndarray, step_deg: float) -> np.ndarray:
+        """(bin, direction, channel), in the bins whose peaks a grid of `step_deg` cannot miss."""
+        responses = (self._steering(directions) * self._gains[:, None]).astype(np.float32)
+        taps, bins = responses.shape[2], np.count_nonzero(self._cycles_a_degree * step_deg < 1)
+        if taps > len(self._turns):
+            cycles = np.outer(np.arange(taps), self.analysis.hz / self.analysis.sample_rate)
+            self._turns = np.exp(-2j * np.pi * cycles).astype(np.complex64)
+        # Responses are far shorter than frames, so a product is quicker than an FFT.
+        turns = self._turns[:taps, : max(bins, 1)].view(np.float32)
+        spectra = (responses.reshape(-1, taps) @ turns).view(np.complex64)
+        vectors = np.ascontiguousarray(spectra.T).reshape(-1, *responses.shape[:2])
+        if self._phase_only:
+            return unit_magnitude(vectors) * responses.shape[1] ** -0.5
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=2, keepdims=True), _TINY)
+
+
+def _votes(matrices: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Matrices (bin, channel, channel), weighted, and scaled to give 1 at best and 0 for noise."""
+    channels = matrices.shape[1]
+    traces = np.trace(matrices, axis1=1, axis2=2).real[:, None, None]
+    contrast = channels * (matrices / np.maximum(traces, _TINY)) - np.eye(channels)
+    shares = weights / max(weights.sum(), _TINY)
+    return (contrast * shares[:, None, None] / (channels - 1)).astype(np.complex64)

@@ -1,0 +1,103 @@
+"""What the steered baselines share: where to search, and the form of their answers."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from sslbench.core import angles
+from sslbench.core.errors import UserError
+from sslbench.cues import steering
+from sslbench.cues.beams import Beams
+from sslbench.cues.search import Region, is_coincident
+from sslbench.models.answers import Answers
+from sslbench.models.setup import Setup
+
+_ALL_ROUND_DEG = 20.0
+_DELAYS_STEP_DEG = 10.0  # a sum of squared delays has one broad peak
+
+
+def region_of(setup: Setup, *, by_delays: bool = False) -> Region:
+    """Where the sources may be, as far as the receiver, or its delays alone, can tell."""
+    one_delay = by_delays and setup.channels == 2
+    axis_deg = None
+    if setup.field_of_view == "front":
+        axis_deg = 90.0
+    elif setup.field_of_view == "lateral" or one_delay:
+        axis_deg = setup.fold_axis_deg
+    horizon, region = Region(0.0, 0.0, axis_deg), Region(*setup.elevations_deg, axis_deg)
+    if not (region.is_level or setup.knows_sphere):
+        setup.notes.append(
+            "Sources leave the horizon, but the dataset holds the receiver's responses only on "
+            "it, so the model searched only there. Make the dataset again to mend that."
+        )
+        return horizon
+    if setup.fold_elevation == "cone" and "elevation" in setup.scored:
+        return horizon  # which crosses every cone
+    if setup.fold_elevation == "cone" or (one_delay and setup.receiver.kind == "head"):
+        return region.middle()
+    return region.one_side() if setup.fold_elevation == "mirror" else region
+
+
+def beams_for(setup: Setup, region: Region, band_hz: tuple[float, float], **how: bool) -> Beams:
+    """`Beams` for the setup's receiver; `how` are its keyword arguments."""
+    known = Region() if setup.knows_sphere else region
+    all_round = setup.steering(known.grid(_ALL_ROUND_DEG))
+    return Beams(setup.steering, all_round, setup.sample_rate, region, band_hz, **how)
+
+
+def answers_at(directions: np.ndarray, region: Region) -> Answers:
+    """A model's answer for unit vectors (clip, ..., 3). On the horizon it claims no elevation."""
+    answers = {"azimuth_deg": angles.azimuth_of(directions)}
+    if not region.is_level:
+        answers["elevation_deg"] = angles.elevation_of(directions)
+    return answers
+
+
+def delay_matcher(
+    name: str, setup: Setup, delays_of: Callable[[np.ndarray, int], np.ndarray]
+) -> Callable[[np.ndarray], Answers]:
+    """A model that answers with the direction whose own delays are nearest to those of the audio.
+
+    `delays_of` measures the delay in pairs of channels (..., 2, sample), up to so many samples. The
+    responses are measured in the same way as the audio, so no formula for the receiver is needed.
+    """
+    responses = setup.steering_responses()
+    if is_coincident(responses):
+        raise UserError(
+            f"{name} measures delays, but the channels of this receiver ({setup.receiver.name}) "
+            "lie at one point and have none. Use srp-phat or music."
+        )
+    region = region_of(setup, by_delays=True)
+    if region.is_level:
+        view = steering.in_view_of_delays(setup.field_of_view, setup.fold_axis_deg, setup.channels)
+        max_lag, responses = steering.longest_lag(responses), responses[view]
+    else:
+        grid = region.grid(_DELAYS_STEP_DEG)
+        responses = setup.steering(grid)
+        max_lag = steering.longest_lag(responses)
+
+    def measure(audio: np.ndarray) -> np.ndarray:
+        return delays_of(steering.against_first(audio), max_lag)
+
+    def own_delays(responses: np.ndarray) -> np.ndarray:
+        measured = responses.any(axis=(1, 2))
+        return np.where(measured[:, None], measure(responses), np.inf)
+
+    def fit(delays: np.ndarray, directions: np.ndarray, step_deg: float) -> np.ndarray:
+        return -np.square(delays - own_delays(setup.steering(directions))).sum(axis=-1)
+
+    table = own_delays(responses)
+
+    def predict(audio: np.ndarray) -> Answers:
+        delays = measure(audio)
+        nearest = np.square(delays[:, None] - table).sum(axis=-1).argmin(axis=1)
+        if region.is_level:
+            return {"azimuth_deg": steering.AZIMUTHS_DEG[view][nearest]}
+        peaks = [
+            region.climb(partial(fit, heard), start, _DELAYS_STEP_DEG)[0]
+            for heard, start in zip(delays, grid[nearest], strict=True)
+        ]
+        return answers_at(np.array(peaks), region)
+
+    return predict
