@@ -75,7 +75,6 @@ def load(setup: Setup) -> BinauralLocaliser:
             "srp-phat takes any array."
         )
     weights = find_weights(setup, "binaural-net")
-    setup.note_other_receiver("binaural-net", weights.data.receiver)
     network = BinauralNet(**weights.settings)
     network.load_state_dict(weights.state)
     return BinauralLocaliser(network, setup)

@@ -46,7 +46,7 @@ def doubt(audio: np.ndarray, sample_rate: int, receiver: Receiver, numbers: Sequ
     if receiver.channels not in _ORDERED:
         return ""
     beams = _beams(receiver, sample_rate)
-    [(spectra, weights)] = beams.analysis.each(audio)
+    [(spectra, weights)] = beams.analysis.each(audio[None])
     votes = beams.whitened(spectra, weights)
 
     def fit(exchange: tuple[int, int]) -> float:

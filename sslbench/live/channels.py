@@ -1,6 +1,7 @@
 """Choosing an input's channels, and refusing audio that cannot hold a direction."""
 
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -104,7 +105,7 @@ class WiringCheck:
         self._stretch = wiring.silence()  # what the polarity has not been judged by yet
         self._loudest: list[tuple[float, np.ndarray]] = []  # (energy, stretch), loudest first
         self._reversed: int | None = None  # the input's channel
-        self._warned = False
+        self._doubt_above = 0.0  # the energy of a stretch that is worth another look at the order
 
     def hear(self, block: np.ndarray) -> None:
         """Take the next block (channel, sample)."""
@@ -152,11 +153,10 @@ class WiringCheck:
         if not self._at_one_point:
             place = arrays.reversed_channel(loud, self.sample_rate, receiver)
             self._reversed = None if place is None else chosen[place]
-        is_loudest = self._loudest[0][1] is stretch
-        if is_loudest and not (self._warned or self._fault) and self._reversed is None:
+        if energy > self._doubt_above and not self._fault and self._reversed is None:
             doubt = arrays.doubt(stretch, self.sample_rate, receiver, chosen)
+            self._doubt_above = math.inf if doubt else 2 * energy
             if doubt:
-                self._warned = True
                 log.warning("%s: %s", self.name, doubt)
 
     def _fault_in(self, levels: Levels) -> str:
