@@ -78,7 +78,7 @@ def power_at(noise, hz):
 @pytest.mark.parametrize("kind", ["files", "babble"])
 def test_open_microphones_have_the_coherence_of_a_diffuse_field(kind, recordings):
     noise = {"files": recordings} if kind == "files" else {"babble": 8}
-    hz, found = coherence(noises(noise, 40, receiver={"mics_m": PAIR}))
+    hz, found = coherence(noises(noise, 100, receiver={"mics_m": PAIR}))
     assert worst_band(found - np.sinc(2 * hz * 0.18 / 343)) < 0.1
 
 
@@ -171,7 +171,7 @@ def test_it_comes_from_all_of_a_rooms_places_though_the_sources_have_one(recordi
     responses[0, :, 10], responses[1, :, 10] = (1, 0.1), (0.1, 1)
     path = write_sofa(tmp_path / "room.sofa", responses, [[90, 0, 1], [-90, 0, 1]], RATE)
     rooms = [{"name": "room", "sofa": str(path), "keep_labels": True}]
-    heard = noises({"files": recordings}, measured_rooms=rooms, source={"azimuth_deg": 90})
+    heard = noises({"files": recordings}, 12, measured_rooms=rooms, source={"azimuth_deg": 90})
     assert heard[:, 0].var() == pytest.approx(heard[:, 1].var(), rel=0.1)
     assert worst_band(coherence(heard)[1] - 0.2 / 1.01) < 0.1
 
