@@ -125,7 +125,7 @@ def test_the_snr_label_is_true_of_the_recording(variety, kind):
     noisy = clips_for(kind, 3, noise={"snr_db": 10}, variety=variety, **keys)
     linear = variety | {"sensor_snr_db": np.inf, "clipping_db": 0}
     clean = clips_for(kind, 3, noise={"snr_db": np.inf}, variety=linear, **keys)
-    for clip, (sound, _) in zip(noisy, clean, strict=True):
+    for clip, (sound, *_) in zip(noisy, clean, strict=True):
         if "clipping_db" in variety:
             sound = sound.clip(-np.abs(clip.audio).max(), np.abs(clip.audio).max())
         snr_db = 10 * np.log10(active_power(sound, RATE) / np.square(clip.audio - sound).mean())

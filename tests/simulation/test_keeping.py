@@ -97,7 +97,7 @@ def test_a_measured_room_keeps_its_response(measured):
     (clip,) = clips_for(clips=1, **keys)
     assert error_db(clip.audio, clip.kept["clean"]) < -100
     assert error_db(clip.audio, clip.kept["response"][:, :1600]) < -100
-    with pytest.raises(UserError, match="which part of it is .direct"):
+    with pytest.raises(UserError, match='which part of it is "direct'):
         plan_for(**keys | {"keep": "direct"})
     with pytest.raises(UserError, match="has its own loudspeaker's"):
         plan_for(**keys, source={"directivity": "voice"})

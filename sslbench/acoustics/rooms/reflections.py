@@ -13,6 +13,7 @@ from sslbench.acoustics.directivity import Aim, Directivity
 from sslbench.acoustics.filters import SPEED_OF_SOUND, TERMS, band_weights, fast_size, join_bands
 from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms import kernel
+from sslbench.acoustics.rooms.floor_plan import FloorPlan
 from sslbench.acoustics.rooms.room import Pose, Room
 from sslbench.acoustics.rooms.shoebox import Shoebox
 
@@ -29,7 +30,7 @@ def reflections(
     rate = receiver.sample_rate
     weights = aim.directivity.weights if aim else kernel.EVEN
     facing = aim.axis(source_m - pose.position_m) if aim else np.zeros(3)
-    if isinstance(room, Shoebox) or len(receiver.points_m) == 1:
+    if not isinstance(room, FloorPlan) or len(receiver.points_m) == 1:
         by_band = _by_band(room, receiver, pose, source_m, reach_m, facing, weights)
     else:  # round a corner, each microphone sees images of its own
         each = _each_point(receiver, pose)
@@ -105,7 +106,7 @@ def _by_band(
         if (paths.delays_s * SPEED_OF_SOUND > reach_m + 1e-6).any():  # the kernel checks no bounds
             raise ValueError(f"{type(room).__name__} lists paths longer than {reach_m:g} m.")
         images_m = SPEED_OF_SOUND * paths.delays_s[:, None] * paths.arrivals
-        # The receiver is one point here, so only the part of each facing along its path counts.
+        # At the point that the paths lead to, only the part of a facing along its path counts.
         facings = -(paths.departures @ facing)[:, None] * paths.arrivals
         kernel.add_paths(out, placed, images_m, paths.gains, facings, weights, room.air, 0)
     if not receiver.is_open:
