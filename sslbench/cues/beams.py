@@ -75,27 +75,50 @@ class Beams:
 
         `votes` is M. The rest is as in `steering.SteeredPower.strongest_peaks`, for one clip.
         """
-        found, heights = np.full((count, 3), np.nan), []
-
-        def fit(votes: np.ndarray, directions: np.ndarray, step_deg: float) -> np.ndarray:
-            is_grid = directions is self._grid
-            vectors = self._grid_vectors if is_grid else self._vectors(directions, step_deg)
-            fits = np.vecdot(vectors, vectors @ votes[: len(vectors)].mT).real.sum(axis=0)
-            taken = (directions @ found.T > math.cos(math.radians(apart_deg))).any(axis=1)
-            unmeasured = ~vectors[-1].any(axis=1)
-            return np.where(taken | unmeasured, -np.inf, fits)
-
-        for place in range(count):
-            start = self._grid[fit(votes, self._grid, self._step_deg).argmax()]
-            best, height = self._region.climb(partial(fit, votes), start, self._step_deg)
-            heights.append(height)
-            if height < floors[min(place, 1)]:
+        found = np.full((count, 3), np.nan)
+        found[0], first_height = self._peak(votes, found, apart_deg)
+        if first_height < floors[0]:
+            return np.full((count, 3), np.nan), first_height
+        lones = [first_height * self._lone(found[0], weights)] if count > 1 else []
+        for place in range(1, count):
+            best, height = self._peak(votes - sum(lones), found, apart_deg)
+            if height < floors[1]:
                 break
             found[place] = best
-            if place + 1 < count:
-                lone = self._vectors(best[None], 0.0)
-                votes = votes - height * _votes(lone.mT @ lone.conj(), weights)
-        return found, heights[0]
+            lones.append(height * self._lone(best, weights))
+        # Each peak was drawn towards the sources that were found after it.
+        for place, lone in enumerate(lones[:-1]):
+            others = np.delete(found, place, axis=0)
+            fit = partial(self._fit, votes - sum(lones) + lone, others, apart_deg)
+            found[place], _ = self._region.climb(fit, found[place], self._step_deg)
+        return found, first_height
+
+    def _peak(
+        self, votes: np.ndarray, taken: np.ndarray, apart_deg: float
+    ) -> tuple[np.ndarray, float]:
+        fit = partial(self._fit, votes, taken, apart_deg)
+        start = self._grid[fit(self._grid, self._step_deg).argmax()]
+        return self._region.climb(fit, start, self._step_deg)
+
+    def _fit(
+        self,
+        votes: np.ndarray,
+        taken: np.ndarray,
+        apart_deg: float,
+        directions: np.ndarray,
+        step_deg: float,
+    ) -> np.ndarray:
+        """Of each direction; −inf near those `taken`, and where a head was not measured."""
+        is_grid = directions is self._grid
+        vectors = self._grid_vectors if is_grid else self._vectors(directions, step_deg)
+        fits = np.vecdot(vectors, vectors @ votes[: len(vectors)].mT).real.sum(axis=0)
+        near = (directions @ taken.T > math.cos(math.radians(apart_deg))).any(axis=1)
+        return np.where(near | ~vectors[-1].any(axis=1), -np.inf, fits)
+
+    def _lone(self, direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """M for a lone source."""
+        vector = self._vectors(direction[None], 0.0)
+        return _votes(vector.mT @ vector.conj(), weights)
 
     def _covariance(self, spectra: np.ndarray) -> np.ndarray:
         by_bin = np.multiply(spectra.transpose(2, 0, 1), self._gains[:, None], order="C")
