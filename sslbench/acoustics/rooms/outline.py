@@ -63,8 +63,10 @@ class Outline:
 
     def contains(self, points: np.ndarray) -> np.ndarray:
         """Whether each point is inside, where the walls wind once round it."""
-        walls = zip(self.starts, self.ends, strict=True)
-        return sum(np.angle((end - points) * (start - points).conj()) for start, end in walls) > 3
+        swept = np.zeros(points.shape)
+        for start, end in zip(self.starts, self.ends, strict=True):
+            swept += np.angle((end - points) * (start - points).conj())
+        return swept > np.pi
 
     def clearance_m(self, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
         """How far each straight line keeps from the nearest wall; 0 if it crosses one."""

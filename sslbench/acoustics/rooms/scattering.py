@@ -11,6 +11,7 @@ from sslbench.acoustics.rooms.room import Pose, Room
 from sslbench.core import seeds
 
 _SPREAD_S = 0.003  # scattered sound takes detours, so it dies away after its mirror path
+_STEEPEST = 60.0  # nepers a second: about the most that frames of noise can follow
 
 
 def with_scattered(
@@ -28,12 +29,17 @@ def with_scattered(
         return early
     rate = receiver.sample_rate
     axes = room.unscattered(pose, source_m, reach_m)
-    by_band, envelope = _lost(*axes, room.scattering, room.air, reach_m, rate)
-    gain = np.sqrt(by_band) @ band_weights(room.bands_hz, diffuse.frame_size(rate), rate)
+    # The band that rings longest gives the envelope, and the others decay under it.
+    longest = int(room.decay.argmin())
+    by_band, envelope = _lost(*axes, room.scattering, room.air, reach_m, rate, longest)
+    decay = np.minimum(room.decay - room.decay[longest], _STEEPEST)
+    left = np.exp(np.outer(-decay / rate, np.arange(len(envelope)))) @ envelope**2
+    to_bins = band_weights(room.bands_hz, diffuse.frame_size(rate), rate)
+    gain = np.sqrt(by_band / np.maximum(left, 1e-30)) @ to_bins
     if radiated is not None:
         gain *= np.sqrt(radiated)
     key = seeds.key(key, "scattered")
-    noise = diffuse.noise(receiver, key, len(envelope), gain, dimensions=room.dimensions)
+    noise = diffuse.noise(receiver, key, len(envelope), gain, decay @ to_bins, room.dimensions)
     heard = early[:, LEAD + receiver.latency :][:, : len(envelope)]
     heard += (noise * envelope)[:, : heard.shape[1]]
     return early
@@ -48,8 +54,9 @@ def _lost(
     air: np.ndarray,
     reach_m: float,
     rate: int,
+    shown: int,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The scattered energy in each band, and its envelope (sample,), whose squares sum to 1."""
+    """The scattered energy in each band, and band `shown`'s envelope (sample,) with energy 1."""
     by_band, power = np.zeros(len(air)), np.zeros(int(reach_m / SPEED_OF_SOUND * rate) + 1)
     for i in range(len(xs)):
         for j in range(len(ys)):
@@ -65,7 +72,8 @@ def _lost(
                     if air[band] > 0:
                         energy *= np.exp(-air[band] * length_m)
                     by_band[band] += energy
-                    power[int(length_m / SPEED_OF_SOUND * rate)] += energy
+                    if band == shown:
+                        power[int(length_m / SPEED_OF_SOUND * rate)] += energy
     kept = np.exp(-1 / (_SPREAD_S * rate))
     for n in range(1, len(power)):
         power[n] += kept * power[n - 1]
