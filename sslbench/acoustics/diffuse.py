@@ -45,8 +45,13 @@ def covariance(receiver: ReceiverTables, dimensions: int = 3) -> np.ndarray:
     return (spectra * receiver.grid.shares(dimensions)) @ spectra.conj().transpose(0, 2, 1)
 
 
-@lru_cache(maxsize=48)
 def _mixing(receiver: ReceiverTables, dimensions: int) -> np.ndarray:
+    if dimensions not in receiver.diffuse_mixing:
+        receiver.diffuse_mixing[dimensions] = _factors(receiver, dimensions)
+    return receiver.diffuse_mixing[dimensions]
+
+
+def _factors(receiver: ReceiverTables, dimensions: int) -> np.ndarray:
     """Cholesky factors (channel, channel, bin), scaled so that white bins give the right power."""
     cross = covariance(receiver, dimensions).astype(np.complex128)
     power = np.einsum("fcc->f", cross).real[:, None, None]

@@ -7,13 +7,13 @@ parameters are named for the recipe's top-level keys, and it is given their valu
 import inspect
 from collections.abc import Iterator
 
-from sslbench.recipe import noise, receiver, recordings, room, sounds, source, variety
+from sslbench.recipe import noise, receiver, recordings, room, sounds, source, splits, variety
 from sslbench.recipe.schema import Recipe
 
 
 def problems(recipe: Recipe, faulty: set[str]) -> Iterator[str]:
     """All that is wrong between the tables, but for checks that would read a `faulty` key."""
-    for module in (sounds, source, receiver, room, noise, variety, recordings):
+    for module in (splits, sounds, source, receiver, room, noise, variety, recordings):
         for check in module.CHECKS:
             keys = inspect.signature(check).parameters
             if faulty.isdisjoint(keys):

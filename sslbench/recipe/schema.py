@@ -51,6 +51,7 @@ class Recipe(Table):
     ] = ["azimuth"]  # noqa: RUF012
     keep: Annotated[list[_Kept], OneOrMore, _in_order_of(_Kept)] = []  # noqa: RUF012
     paired: Annotated[list[str], OneOrMore, AfterValidator(_each_once)] = []  # noqa: RUF012
+    near_field: bool = True
     hold_out: Annotated[list[Literal["sounds", "rooms", "heads"]], OneOrMore] | None = None
     leave_out: LeaveOut | None = None
     splits: Splits

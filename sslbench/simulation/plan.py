@@ -126,6 +126,7 @@ class Simulation:
         )
         aside |= {"sounds": files, "interferers": {"sounds": files}, "receiver": {"head"}}
         aside["noise"] = {"files"}
+        aside["near_field"] = True  # it counts by its revision, where it changes the audio
         heads = self.receivers.heads[split]
         settings = self.recipe.model_dump(mode="json", exclude_defaults=True, exclude=aside)
         settings["revisions"] = audio_revisions(self.recipe)

@@ -71,7 +71,8 @@ class ReceiverSet:
 
     def receiver(self, name: str, scale: float = 1.0) -> ReceiverTables:
         """What the renderer needs of a name in `heads`, at `scale` times its size."""
-        return self.head(name).tables(self.recipe.sample_rate, scale).without_near_field
+        tables = self.head(name).tables(self.recipe.sample_rate, scale)
+        return tables if self.recipe.near_field else tables.without_near_field
 
     def member(self, name: str) -> Member:
         """A head as the manifest lists it under its split."""

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sslbench.recipe.fields import Bands
+from sslbench.acoustics.receivers.near_field import FAR_M
+from sslbench.recipe.fields import Bands, extremes
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.sound_sets import sound_tables
 
@@ -13,6 +14,7 @@ REVISIONS = {
     "heads": 0,
     "arrays": 0,
     "direct": 0,
+    "direct.near": 1,
     "motion": 0,
     "frames": 0,
     "noise": 0,
@@ -53,6 +55,7 @@ def _parts(recipe: Recipe) -> list[str]:
         "heads": hears and recipe.receiver.heads,
         "arrays": hears and not recipe.receiver.heads,
         "direct": simulated,
+        "direct.near": simulated and _hears_near_sources(recipe),
         "motion": recipe.moves,
         "frames": recipe.frames,
         "noise": recipe.noise,
@@ -72,6 +75,17 @@ def _parts(recipe: Recipe) -> list[str]:
     if recipe.noise and recipe.noise.babble:
         used["sounds.speech"] = True
     return [part for part, is_used in used.items() if is_used]
+
+
+def _hears_near_sources(recipe: Recipe) -> bool:
+    """Whether a source may come so near a body that its cues change."""
+    source, interferers = recipe.source, recipe.interferers
+    nearest_m = extremes(source.distance_m)[0]
+    if "line" in source.path:
+        nearest_m -= max(map(abs, extremes(source.speed_m_s))) * recipe.clip_s / 2
+    if interferers and interferers.distance_m is not None:
+        nearest_m = min(nearest_m, extremes(interferers.distance_m)[0])
+    return recipe.near_field and not recipe.receiver.first.is_open and nearest_m < FAR_M
 
 
 def _evenly_from_left_to_right(recipe: Recipe) -> bool:
