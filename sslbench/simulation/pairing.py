@@ -11,7 +11,10 @@ from sslbench.simulation.sampling import Sampler, all_values, count_values
 
 _TABLES = ("source", "interferers", "noise", "room", "receiver", "variety")
 _FACTORS = {"room.rt60_s": "walls", "room.absorption": "walls", "interferers.count": "interferers"}
-_SIDES = {"room.length_m", "room.width_m", "room.height_m", "room.corners_m"}
+_FIXED = {
+    *("room.length_m", "room.width_m", "room.height_m", "room.corners_m", "room.count"),
+    *("interferers.azimuth_deg", "interferers.distance_m"),
+}
 
 
 def factor_name(key: str) -> str:
@@ -63,7 +66,9 @@ def _problem(recipe: Recipe, key: str, split: str, factors: Mapping[str, Any]) -
     if key not in given:
         example = suggest(key, given) or " Expected a table and a key, as in noise.snr_db."
         return f"paired: the recipe has no {key}.{example}"
-    if key in _SIDES or key == "room.count" or factor_name(key) not in factors:
+    if given[key] is None:
+        return f"paired: the recipe does not give {key}. Make it a list of two or more."
+    if key in _FIXED or factor_name(key) not in factors:
         return f"paired: {key} cannot change while the scene stays the same. Take it out."
     if key == "source.azimuth_deg" and recipe.measured_rooms:
         return f"paired: in measured rooms, {key} chooses the room too. Take it out."

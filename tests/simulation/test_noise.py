@@ -88,7 +88,7 @@ def test_a_flat_room_has_the_coherence_of_a_flat_field(recordings):
     assert worst_band(found - scipy.special.j0(2 * np.pi * hz * 0.18 / 343)) < 0.1
 
 
-@pytest.mark.parametrize("receiver", [{"head": "kemar"}, {"head": "sphere"}])
+@pytest.mark.parametrize("receiver", [{"head": "kemar"}, {"ambisonics": 1}])
 def test_any_receiver_has_the_coherence_of_its_steady_noise(receiver, recordings):
     recorded = coherence(noises({"files": recordings}, 24, receiver=receiver))[1]
     assert worst_band(recorded - coherence(noises({}, 24, receiver=receiver))[1]) < 0.1

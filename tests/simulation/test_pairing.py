@@ -113,7 +113,9 @@ def test_intervals_draw_a_scenes_clips_together(rooms):
         ({"paired": "noise.snr"}, "no noise.snr. Did you mean 'noise.snr_db'"),
         ({"paired": "room.rt60_s"}, "the recipe has no room.rt60_s"),
         ({"paired": "source.distance_m"}, "a range without a step"),
-        ({"paired": "receiver.head"}, "has one value in test"),
+        ({"paired": "source.elevation_deg"}, "has one value in test"),
+        ({"paired": "room.rt60_s", "room": {"absorption": [0.2, 0.4]}}, "does not give room.rt60"),
+        ({"paired": "interferers.azimuth_deg", "interferers": {"azimuth_deg": [0, 9]}}, "cannot"),
         ({"paired": "noise.snr_db", "clips": 4}, "a multiple of 3, such as 6"),
         ({"paired": "room.length_m", "room": ROOMS | {"length_m": [5, 6]}}, "cannot change"),
         (
