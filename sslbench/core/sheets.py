@@ -16,6 +16,7 @@ _HEADER_WITHIN = 100  # lines
 _PLAIN = str.maketrans(dict.fromkeys("−‐‑‒–—", "-") | dict.fromkeys("\xa0\u2009\u202f", " "))
 _DEGREES = re.compile(r"\s*(?:°|º|˚|deg(?:rees?|s)?)$", re.IGNORECASE)
 _SECONDS = re.compile(r"\s*s(?:ec(?:onds?|s)?)?$", re.IGNORECASE)
+_METRES = re.compile(r"(?<=[\d\s])m$")
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?\d{1,3}([., '’])\d{3}(?:\1\d{3})*(?!\1)[.,]\d+")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
@@ -61,6 +62,8 @@ class Sheet:
         text = row.cells[column]
         if column.endswith("_s"):
             text = _SECONDS.sub("", text)
+        elif column.endswith("_m"):
+            text = _METRES.sub("", text)
         try:
             return parse_number(text, self.decimal_mark, degrees=column.endswith("_deg"))
         except ValueError as error:
@@ -189,7 +192,9 @@ def _find_header(
             raw = next(csv.reader(start, delimiter=delimiter, skipinitialspace=True), [])
             cells = [_trim(cell) for cell in raw]
             exact = {names.get(_key(cell)) for cell in cells}
-            known = {_key(alias): name for alias, name in aliases.items() if name not in exact}
+            known = {
+                _key(alias): name for alias, name in aliases.items() if name in {*columns} - exact
+            }
             known |= names
             header = _Header(number, delimiter, cells, [known.get(_key(c), "") for c in cells])
             if set(required) <= set(header.named):
@@ -213,7 +218,7 @@ def _decimal_mark(rows: list[Row]) -> str:
     marks = set()
     for row in rows:
         for cell in row.cells.values():
-            plain = cell.translate(_PLAIN).rstrip("° ")
+            plain = cell.translate(_PLAIN).rstrip("° m")
             short = len(plain) <= _LONGEST_NUMBER
             if short and _NUMBER.fullmatch(plain) and not _EITHER_WAY.fullmatch(plain):
                 marks |= {*plain} & {".", ","}

@@ -110,6 +110,11 @@ def choose_channels(where: str, count: int, table: LabelledFiles) -> tuple[int, 
             f"{where}: it has no channel {max(channels)}. Channels are counted from 0, so choose "
             f"from 0 to {count - 1}."
         )
+    if table.swap_channels and len(channels) > 2:
+        raise UserError(
+            f"{where}: of {len(channels)} channels, no two can be swapped unnamed. Give all in "
+            "their right order with --channels (in a recipe, channels)."
+        )
     if len(channels) > limits.MAX_CHANNELS:
         raise UserError(f"{where}: it has {count} channels; choose at most {limits.MAX_CHANNELS}.")
     return channels[::-1] if table.swap_channels else channels

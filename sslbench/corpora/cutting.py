@@ -40,6 +40,8 @@ class Span:
 
 def cut(span: Span, length: int, method: Cut) -> list[tuple[int, int]]:
     """The first and end sample of each clip. One shorter than `length` is to be padded."""
+    if method == "all":
+        return [(n, min(n + length, span.stop)) for n in range(span.start, span.stop, length)]
     if method == "peaks":
         return _round_peaks(span, length)
     lead = min(_LEAD * span.levels.hop, length // 4)

@@ -52,13 +52,9 @@ def direct_delay(excerpts: Iterable[np.ndarray], max_s: float) -> Delay:
         sound = np.pad(sound, [(0, 0), (0, max(0, size - sound.shape[1]))])
         left, right = stft(sound, size, size // 4, symmetric=True)
         power = np.abs(left) ** 2 + np.abs(right) ** 2
-        held = np.zeros_like(power)
-        for back in range(2, 9):
-            np.maximum(held[back:], power[:-back], out=held[back:])
-        rise = np.sqrt(np.maximum(power - 2 * held, 0))
-        rise[:2] *= 0.1  # an excerpt may begin in the midst of a sound
-        votes += (rise * unit_magnitude(left.conj() * right)).sum(axis=0)
-        weights += rise.sum(axis=0)
+        rising = rise(power)
+        votes += (rising * unit_magnitude(left.conj() * right)).sum(axis=0)
+        weights += rising.sum(axis=0)
         level += np.sqrt(power).sum(axis=0)
     agreement = votes / (weights + weights.max() * math.sqrt(_RANGE) + 1e-30)
     reach = math.ceil(max_s * RATE * _UPSAMPLE)
@@ -76,6 +72,16 @@ def direct_delay(excerpts: Iterable[np.ndarray], max_s: float) -> Delay:
         clarity=float(correlation.max() - rival),
         polarity=float(low.max() + low.min()),
     )
+
+
+def rise(power: np.ndarray) -> np.ndarray:
+    """The amplitude by which each (frame, bin) of `power` stands above twice its recent past."""
+    held = np.zeros_like(power)
+    for back in range(2, 9):
+        np.maximum(held[back:], power[:-back], out=held[back:])
+    rising = np.sqrt(np.maximum(power - 2 * held, 0))
+    rising[:2] *= 0.1  # an excerpt may begin in the midst of a sound
+    return rising
 
 
 def _correlation(agreement: np.ndarray, band_hz: tuple[float, float]) -> np.ndarray:

@@ -5,16 +5,19 @@ gives, from −1 on the right to 1 on the left. It cannot tell front from back.
 """
 
 import logging
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
 from sslbench.core import angles
+from sslbench.core.positions import Positions
 from sslbench.corpora import polarity
 from sslbench.corpora.advice import setting
 from sslbench.corpora.delays import Delay
@@ -29,6 +32,44 @@ _OFF_CENTRE = 0.12  # 9°
 
 
 @dataclass(frozen=True)
+class Label:
+    """Where a sound is said to be, as typed. A mistake may be common to any of its `sets`."""
+
+    name: str
+    azimuth_deg: float
+    elevation_deg: float | None = None
+    sets: tuple[str, ...] = ()
+    brief: bool = False  # a few frames, which are too little to stop an import by themselves
+
+    @classmethod
+    def of(
+        cls, name: str, place: Positions, sets: tuple[str, ...] = (), brief: bool = False
+    ) -> Self:
+        """The label of a `place` that has one frame and one source."""
+        elevation_deg = None if place.elevation_deg is None else place.elevation_deg.item()
+        return cls(name, place.azimuth_deg.item(), elevation_deg, sets, brief)
+
+    def upside_down(self) -> Self:
+        """With its elevation negated."""
+        if self.elevation_deg is None:
+            return self
+        return replace(self, elevation_deg=-self.elevation_deg)
+
+    def as_radians(self) -> Self:
+        """In degrees, if its angles could be radians."""
+        if abs(self.azimuth_deg) > 6.3 or abs(self.elevation_deg or 0) > 1.6:
+            return self
+        elevation_deg = None if self.elevation_deg is None else math.degrees(self.elevation_deg)
+        return replace(
+            self, azimuth_deg=math.degrees(self.azimuth_deg), elevation_deg=elevation_deg
+        )
+
+    def __str__(self) -> str:
+        up = "" if self.elevation_deg is None else f" at elevation {self.elevation_deg:g}°"
+        return f"{self.azimuth_deg:g}°{up}"
+
+
+@dataclass(frozen=True)
 class Heard:
     """A recording's label as given and its delay. A mistake may be common to any of its `sets`."""
 
@@ -36,6 +77,7 @@ class Heard:
     label_deg: float
     delay: Delay
     sets: tuple[str, ...] = ()
+    elevation_deg: float = 0.0
 
 
 def convert(label_deg: ArrayLike, table: LabelledFiles) -> np.ndarray:
@@ -139,7 +181,7 @@ class _Fit:
 
 def _fit(heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None) -> _Fit:
     azimuth = convert([one.label_deg for one in heard], table)
-    side = np.sin(np.radians(azimuth))
+    side = angles.direction(azimuth, [one.elevation_deg for one in heard])[:, 1]
     if spacing_m is None:
         side = (side + np.arcsin(side)) / (1 + np.pi / 2)  # Woodworth's path round a sphere
     found = np.array([one.delay.seconds for one in heard])

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sslbench.core.errors import UserError
-from sslbench.corpora.adapters import pattern, sheet
+from sslbench.corpora.adapters import frame_sheet, pattern, sheet
 from sslbench.corpora.patterns import Pattern
 from sslbench.corpora.recording import Problem, Recording
-from sslbench.recipe.recordings import LabelledFiles
+from sslbench.recipe.recordings import LabelledFiles, Recordings
 from sslbench.sounds.finding import composed, match
 
 
@@ -37,20 +37,35 @@ def list_recordings(folder: Path, table: LabelledFiles) -> Listing:
             mistakes.append(found.text)
     recordings.sort(key=lambda recording: (recording.name, recording.start_s))
     mistakes += [
-        f"{first}: labelled twice, as {first.positions.first_azimuth_deg:g}° and, from "
-        f"{second.start_s:g} s, as {second.positions.first_azimuth_deg:g}°. Keep one row, or give "
-        "start_s and end_s that do not overlap."
+        f"{first}: labelled twice, as {_label(first)} and, from {second.start_s:g} s, as "
+        f"{_label(second)}. Keep one row, or give start_s and end_s that do not overlap. Labels "
+        "by frame go in --frames."
         for first, second in pairwise(recordings)
         if first.name == second.name and second.start_s < first.end_s
     ]
     return Listing(_one_spelling(recordings), unpaired, mistakes)
 
 
+def _label(recording: Recording) -> str:
+    if recording.positions.by_frame:
+        return "frames"
+    return f"{recording.positions.first_azimuth_deg:g}°"
+
+
 def _adapter(folder: Path, table: LabelledFiles) -> Iterator[Recording | Problem]:
     files = _sound_files(folder)
+    frames, frame_s, conditions = None, None, None
+    if isinstance(table, Recordings):
+        frames, frame_s, conditions = table.frames, table.frame_s, table.conditions
+    listed, placed = None, frames is None
     if table.labels is not None:
-        return sheet.read(files, folder, Path(table.labels))
-    return pattern.read(files, Pattern(table.pattern or ""))
+        path = Path(table.labels)
+        listed = sheet.read(files, folder, path, placed=placed, conditions=conditions or ())
+    elif table.pattern is not None:
+        listed = pattern.read(files, Pattern(table.pattern, placed=placed))
+    if frames is None:
+        return iter(listed or ())
+    return frame_sheet.read(files, folder, Path(frames), frame_s, listed)
 
 
 def _sound_files(folder: Path) -> dict[str, Path]:

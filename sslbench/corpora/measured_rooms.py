@@ -1,11 +1,10 @@
 """A real room's impulse responses, from SOFA files or from a folder of sound files."""
 
 import hashlib
-import itertools
 import logging
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +12,17 @@ from numpy.typing import ArrayLike
 
 from sslbench.acoustics.decay import t30, t30_above_noise
 from sslbench.acoustics.filters import wrapped_taps
+from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.sofa import read_sofa
 from sslbench.core import angles, limits
 from sslbench.core.errors import UserError, refuse
-from sslbench.corpora import delays, polarity
+from sslbench.corpora import polarity
 from sslbench.corpora.audio_files import choose_channels, open_audio_file
-from sslbench.corpora.label_check import Heard, check_labels, convert, longest_delay_s
-from sslbench.corpora.levels import DEAD_DB
+from sslbench.corpora.checking import LabelCheck
+from sslbench.corpora.label_check import Label, convert, longest_delay_s
 from sslbench.corpora.listing import list_recordings
-from sslbench.recipe.fields import SOFA_SUFFIXES, Quantity
+from sslbench.recipe.fields import SOFA_SUFFIXES, Quantity, Range
 from sslbench.recipe.recordings import MeasuredRoom
 from sslbench.sounds import audio
 from sslbench.sounds.finding import find_files
@@ -33,20 +33,20 @@ _MAX_ELEVATION_DEG = 15.0  # of the ring that stands for the horizontal plane
 _RING_DEG = 2.0
 _MARGIN_S = 0.004  # room for a resampler's ringing
 _DIRECT_S = 0.004
-_ASKEW = 0.1  # the most that a pair side by side is offset in other directions, as a share
-_POLARITY_RESPONSES = 8
+_SAME_DEG = 0.5
+_CHECK_RATE = 16_000
 _SHORTEST_ROOM_S = 0.1
 _SAME_RT60 = 0.05  # the least difference that is heard (ISO 3382)
 
 
 @dataclass(frozen=True, eq=False)
 class RoomResponses:
-    """The responses of one room in the horizontal plane, by rising azimuth.
+    """The responses of one room, by rising azimuth.
 
     Attributes
     ----------
-    azimuth_deg, distance_m : (n,)
-        A distance that is not known is NaN.
+    azimuth_deg, elevation_deg, distance_m : (n,)
+        An elevation or a distance that is not known is NaN.
     responses : (n, channel, tap) float32
     arrival : (n,)
         The tap at which the direct sound first arrives.
@@ -71,7 +71,9 @@ class _Measured:
     name: str
     file_hash: str
     label_deg: float
+    elevation_deg: float | None
     distance_m: float
+    channels: Sequence[int]  # their numbers in the file
     response: np.ndarray  # (channel, tap)
     sample_rate: float
 
@@ -82,26 +84,29 @@ def read_room(
     receiver: Receiver | ArrayLike | None = None,
     elevation_deg: Quantity | None = 0.0,
 ) -> RoomResponses:
-    """Read a room's responses at `sample_rate`, and check their labels against their delays.
+    """Read a room's responses at `sample_rate`, and check their labels against their audio.
 
-    `points_m` (point, 3) is the receiver's. Without a point for each, two channels are a head's.
+    Parameters
+    ----------
+    receiver
+        What they were measured with, or (channel, 3) places of open microphones. The default is
+        a head.
+    elevation_deg
+        Which to take. 0 is the ring nearest the horizon, and None is all.
     """
-    points_m = receiver.points_m if isinstance(receiver, Receiver) else receiver
+    if receiver is None:
+        receiver = make_receiver()
+    elif not isinstance(receiver, Receiver):
+        receiver = make_receiver(mics_m=np.asarray(receiver).tolist())
     found, problems = _from_sofa(table) if table.sofa else _from_folder(table)
+    try:
+        found = _at_elevation(found, elevation_deg, table.name)
+    except ValueError as error:
+        problems.append(str(error))
     if len(counts := {len(one.response) for one in found}) > 1:
         problems.append(f"found files of {sorted(counts)} channels; choose some with `channels`.")
-    live = []
-    for one in found:
-        energy = np.square(one.response, dtype=np.float64).sum(axis=1)
-        if energy.min() <= energy.max() * 10 ** (DEAD_DB / 10):
-            problems.append(
-                f"{one.name}: channel {energy.argmin()} is silent. Repair or remove it."
-            )
-        else:
-            live.append(one)
-    if live and len(counts) == 1:
-        miswired = _reversed_in_array(live, table)  # which would make the delays false
-        problems += miswired if miswired else _opposed_labels(live, table, points_m)
+    elif counts == {receiver.channels}:  # another number is refused with the recipe's other faults
+        problems += _opposed_labels(found, table, receiver)
     refuse(f"The measured room {table.name!r} cannot be used", problems)
 
     found.sort(key=lambda one: float(convert(one.label_deg, table)))
@@ -113,6 +118,9 @@ def read_room(
         row[:, : response.shape[1]] = response
     facts = [(one.file_hash, one.label_deg) for one in found], azimuth_deg.tolist()
     settings = [distance_m.tolist(), table.channels, table.swap_channels]
+    elevations = np.array([one.elevation_deg for one in found], float)
+    if np.nan_to_num(elevations).any():
+        settings.append(elevations.tolist())
     rt60_s = _rt60_s(resampled, sample_rate, t30)
     above_noise_s = _rt60_s(resampled, sample_rate, t30_above_noise)
     if not np.isclose(rt60_s, above_noise_s, rtol=_SAME_RT60, equal_nan=True):
@@ -121,7 +129,7 @@ def read_room(
     return RoomResponses(
         name=table.name,
         azimuth_deg=azimuth_deg,
-        elevation_deg=np.zeros(len(found)),
+        elevation_deg=elevations,
         distance_m=distance_m,
         responses=responses,
         arrival=np.array([_arrival(response) for response in responses]),
@@ -130,57 +138,58 @@ def read_room(
     )
 
 
-def _opposed_labels(
-    found: list[_Measured], table: MeasuredRoom, points_m: ArrayLike | None
-) -> list[str]:
-    """The label check, on a head's ears or on an array's widest pair from left to right."""
-    channels, points = len(found[0].response), np.asarray(points_m, float)
-    pairs: dict[float | None, tuple[int, int]] = {}  # by their spacing
-    if points.shape == (channels, 3):
-        for left, right in itertools.permutations(range(channels), 2):
-            x, y, z = points[left] - points[right]
-            if math.hypot(x, z) < _ASKEW * y:
-                pairs[y] = left, right
-    elif channels == 2:
-        pairs[None] = 0, 1
-    if not pairs:
-        log.warning("%s: labels are checked only where two channels lie side by side.", table.name)
-        return []
-    spacing_m = max(pairs, key=lambda spacing: spacing or 0)
-    heard = [
-        Heard(
-            one.name,
-            one.label_deg,
-            _delay(one, pairs[spacing_m], spacing_m),
-            (one.file_hash, str(Path(one.name).parent)),
+def _at_elevation(found: list[_Measured], asked: Quantity | None, name: str) -> list[_Measured]:
+    """The responses at the `asked` elevations. Raises ValueError if there are none."""
+    if not found or (asked == 0 and found[0].elevation_deg is None):
+        return found
+    if found[0].elevation_deg is None:
+        raise ValueError(
+            "its labels give no elevations, so none can be scored or chosen. Add a column "
+            "elevation_deg, or {elevation} to the pattern."
         )
-        for one in found
-    ]
-    return check_labels(heard, table, table.name, spacing_m=spacing_m)
+    if asked is None:
+        return found
+    up = np.array([one.elevation_deg for one in found])
+    if asked == 0:
+        taken = np.abs(up) <= np.abs(up).min() + _RING_DEG
+        enough = np.abs(up).min() <= _MAX_ELEVATION_DEG
+    elif isinstance(asked, Range):
+        taken = (up >= asked.min - _SAME_DEG) & (up <= asked.max + _SAME_DEG)
+        enough = taken.any()
+    else:
+        matches = np.abs(np.atleast_1d(asked)[:, None] - up) <= _SAME_DEG
+        taken, enough = matches.any(axis=0), matches.any(axis=1).all()
+    if not enough:
+        lack = "in the horizontal plane" if asked == 0 else "at some of the elevations asked for"
+        has = ", ".join(f"{each:g}" for each in np.unique(up.round() + 0.0))
+        raise ValueError(f"no source is {lack}. With source.elevation_deg, choose among {has}.")
+    if asked == 0 and not taken.all():
+        note = "%s: using the %d of its %d responses that are in the horizontal plane. %s"
+        log.info(note, name, taken.sum(), len(found), "source.elevation_deg chooses others.")
+    return [one for one, take in zip(found, taken, strict=True) if take]
 
 
-def _reversed_in_array(found: list[_Measured], table: MeasuredRoom) -> list[str]:
-    """Of more than two channels, those whose polarity opposes the rest's."""
-    count = len(found[0].response)
-    if count == 2:  # the label check looks at those
-        return []
-    some = found[:: math.ceil(len(found) / _POLARITY_RESPONSES)]
-    opposed = np.zeros(count, bool)
-    for n in range(1, count):
-        flipped = polarity.is_reversed(*(_delay(one, (n - 1, n)).polarity for one in some))
-        opposed[n] = opposed[n - 1] != flipped
-    fewer = opposed if opposed.mean() <= 0.5 else ~opposed
-    numbers = np.array(choose_channels("", max([count - 1, *(table.channels or [])]) + 1, table))
-    return [
-        f"Channel {number}'s polarity is opposite to the others'. "
-        f"{'Leave out' if number == table.invert_channel else 'Use'} invert_channel = {number}."
-        for number in numbers[fewer]
-    ]
+def _opposed_labels(found: list[_Measured], table: MeasuredRoom, receiver: Receiver) -> list[str]:
+    """Faulty channels, and the label check on the direct sound of the other responses."""
+    check, problems = LabelCheck(receiver, table), []
+    across_m = np.linalg.norm(np.ptp(receiver.points_m, axis=0))
+    # The far channels of a wide array hear the direct sound later.
+    direct_s = _DIRECT_S + longest_delay_s(float(across_m)) - longest_delay_s()
+    for one in found:
+        sets = one.file_hash, str(Path(one.name).parent)
+        label = Label(one.name, one.label_deg, one.elevation_deg, sets)
+        response = _resample(one, _CHECK_RATE)
+        if faults := check.faults([label], response, _CHECK_RATE, one.channels):
+            problems.append(f"{one.name}: {'; '.join(faults)}. Repair or remove it.")
+            continue
+        direct = response[:, : _arrival(response) + round(direct_s * _CHECK_RATE)]
+        check.hear(label, [np.pad(direct, [(0, 0), (_CHECK_RATE // 10,) * 2])], _CHECK_RATE)
+    return problems + check.problems(table.name, found[0].channels)
 
 
 def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
     pattern = table.sofa or ""
-    found, problems, elevations = [], [], []
+    found, problems = [], []
     for path in find_files(pattern, SOFA_SUFFIXES, "SOFA"):
         try:
             sofa = read_sofa(path)
@@ -197,21 +206,14 @@ def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
             file_hash += f" inverted {table.invert_channel}"
         # Rounded, so that the last bit of a sine does not differ between machines.
         labels = angles.azimuth_of(sofa.directions).round(3) + 0.0
-        elevations += np.degrees(np.arcsin(np.abs(sofa.directions[:, 2]).clip(0, 1))).tolist()
-        for index, (label, metres) in enumerate(zip(labels, sofa.distance_m.round(3), strict=True)):
+        elevations = angles.elevation_of(sofa.directions).round(3) + 0.0
+        places = np.column_stack([labels, elevations, sofa.distance_m.round(3)]).tolist()
+        for index, (label, up, metres) in enumerate(places):
             name, response = f"{path.name}[{index}]", sofa.responses[index, channels] * signs
             found.append(
-                _Measured(name, file_hash, float(label), float(metres), response, sofa.sample_rate)
+                _Measured(name, file_hash, label, up, metres, channels, response, sofa.sample_rate)
             )
-    if (lowest := min(elevations, default=0.0)) > _MAX_ELEVATION_DEG:
-        problems.append(
-            f"{pattern}: no source is in the horizontal plane, or within {lowest:.0f}°."
-        )
-    ring = [one for one, up in zip(found, elevations, strict=True) if up <= lowest + _RING_DEG]
-    if len(ring) < len(found):
-        note = "%s: using the %d of its %d responses that are in the horizontal plane."
-        log.info(note, table.name, len(ring), len(found))
-    return ring, problems
+    return found, problems
 
 
 def _from_folder(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
@@ -234,8 +236,9 @@ def _from_folder(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
         file_hash = f"{file.identity()} {recording.start_s} {recording.end_s}"
         if early := wrapped_taps(response, rate):
             response, file_hash = np.roll(response, early, axis=1), f"{file_hash} unwrapped"
-        label_deg = float(recording.positions.first_azimuth_deg)
-        found.append(_Measured(str(recording), file_hash, label_deg, math.nan, response, rate))
+        place = {name: value.item() for name, value in recording.positions.columns().items()}
+        where = place["azimuth_deg"], place.get("elevation_deg"), place.get("distance_m", math.nan)
+        found.append(_Measured(str(recording), file_hash, *where, file.channels, response, rate))
     return found, problems
 
 
@@ -250,15 +253,6 @@ def _resample(one: _Measured, sample_rate: int) -> np.ndarray:
 def _arrival(response: np.ndarray) -> int:
     size = np.abs(response).max(axis=0)
     return int(np.argmax(size >= size.max() / 4))
-
-
-def _delay(one: _Measured, pair: tuple[int, int], spacing_m: float | None = None) -> delays.Delay:
-    response = _resample(replace(one, response=one.response[list(pair)]), delays.RATE)
-    max_s = longest_delay_s(spacing_m)
-    direct_s = _DIRECT_S + max_s - longest_delay_s()  # a wide pair's far channel hears it later
-    direct = response[:, : _arrival(response) + round(direct_s * delays.RATE)]
-    quiet = delays.RATE // 10
-    return delays.direct_delay([np.pad(direct, [(0, 0), (quiet, quiet)])], max_s)
 
 
 def _rt60_s(

@@ -6,22 +6,25 @@ from sslbench.core.errors import UserError, suggest
 from sslbench.core.sheets import parse_number
 from sslbench.sounds.finding import composed
 
-FIELDS = ("azimuth", "kind", "group", "split", "ear")
+PLACE = {"azimuth": "azimuth_deg", "elevation": "elevation_deg", "distance": "distance_m"}
+FIELDS = (*PLACE, "kind", "group", "split", "ear")
 
 _TOKEN = re.compile(r"(\{[^{}]*\}|\*\*/|\*+)")
 _MAX_OPEN_PARTS = 8  # matching takes time that grows as a power of their number
 _DIGITS = r"\d+(?:[.,]\d+)?"
 _UNIT = r"(?: ?(?:degrees|deg|°))?"
+_ANGLES = ("{azimuth}", "{elevation}")
 _SIGN_WORD = re.compile(r"^(?:(minus|neg|m)|plus|pos|p)", re.IGNORECASE)
 
 
 class Pattern:
     """A path with fields in braces. ``*`` is any text within a name, and ``**/`` any folders."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, placed: bool = True) -> None:
         self.text = text
         plain = composed(text).replace("\\", "/").removeprefix("./")
-        parts = [part for part in _TOKEN.split(plain.replace("_deg}", "}")) if part]
+        plain = plain.replace("_deg}", "}").replace("{distance_m}", "{distance}")
+        parts = [part for part in _TOKEN.split(plain) if part]
         self.fields = [part[1:-1] for part in parts if re.fullmatch(r"\{.*\}", part)]
         for field in self.fields:
             if field not in FIELDS:
@@ -30,11 +33,16 @@ class Pattern:
                     f"{', '.join(FIELDS)}, or * for text that means nothing. A speaker, piece or "
                     f"take is a {{group}}.{suggest(field, FIELDS)}"
                 )
-        if "azimuth" not in self.fields:
+        if placed and "azimuth" not in self.fields:
             raise UserError(
                 f"The pattern {text!r} has no {{azimuth}}. Put it where the angle stands, as in "
                 "'{kind}/{azimuth}deg/{group}.wav'."
             )
+        if "{distance}cm" in plain.lower():  # the unit belongs to the number
+            parts = [
+                part[2:] if before == "{distance}" and part.lower().startswith("cm") else part
+                for before, part in zip(["", *parts], parts, strict=False)
+            ]
         if len(_TOKEN.findall(plain)) > _MAX_OPEN_PARTS:
             raise UserError(
                 f"The pattern {text!r} has more than {_MAX_OPEN_PARTS} fields and stars. "
@@ -51,13 +59,15 @@ class Pattern:
         if not found:
             return None
         texts = [pair for m in found for pair in zip(self.fields, m.groups(), strict=True)]
-        azimuths = sorted({_azimuth(text) for field, text in texts if field == "azimuth"})
-        if len(azimuths) > 1:
-            raise ValueError(
-                f"the pattern finds both {azimuths[0]:g} and {azimuths[-1]:g} as its azimuth. "
-                "Spell out more of the name in the pattern, or use a sheet."
-            )
-        fields = dict(reversed(texts)) | {"azimuth": repr(azimuths[0])}
+        fields = dict(reversed(texts))
+        for place_field in PLACE.keys() & fields.keys():
+            values = sorted({_number(text) for field, text in texts if field == place_field})
+            if len(values) > 1:
+                raise ValueError(
+                    f"the pattern finds both {values[0]:g} and {values[-1]:g} as its "
+                    f"{place_field}. Spell out more of the name in the pattern, or use a sheet."
+                )
+            fields[place_field] = repr(values[0])
         if "ear" in fields:
             fields["pair"] = name
             for place in range(len(self.fields), 0, -1):
@@ -67,18 +77,22 @@ class Pattern:
         return fields
 
 
-def _azimuth(text: str) -> float:
+def _number(text: str) -> float:
+    if text.lower().endswith("cm"):
+        return parse_number(text[:-2]) / 100
     return parse_number(_SIGN_WORD.sub(lambda word: "-" if word[1] else "", text))
 
 
 def _compile(parts: list[str], lazy: str) -> re.Pattern[str]:
     regex = ""
     for before, part in zip(["", *parts], parts, strict=False):
-        if part == "{azimuth}" and _TOKEN.fullmatch(before):
+        if part in _ANGLES and _TOKEN.fullmatch(before):
             # Free text before the number must not take its sign or its first digits.
             regex += rf"(?<![\d+−–-])(?<!\d[.,])([+−–-]?{_DIGITS}){_UNIT}"
-        elif part == "{azimuth}":
+        elif part in _ANGLES:
             regex += rf"((?:[+−–-]|minus|neg|m|plus|pos|p)?{_DIGITS}){_UNIT}"
+        elif part == "{distance}":
+            regex += rf"(?<!\d)(?<!\d[.,])({_DIGITS}(?: ?cm)?)(?: ?m)?"
         elif part == "{ear}":
             regex += "(left|right|l|r)"
         elif part == "**/":

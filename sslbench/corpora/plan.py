@@ -4,7 +4,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +13,11 @@ import numpy as np
 import xxhash
 
 from sslbench.acoustics.receivers.choosing import BUILT_IN_HEADS
+from sslbench.acoustics.receivers.description import Receiver
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core.positions import Positions
+from sslbench.corpora import frames
+from sslbench.corpora.label_check import convert
 from sslbench.corpora.survey import Take
 from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.plan import Clip
@@ -23,6 +27,10 @@ from sslbench.sounds.digests import digest
 
 _CONTEXT_S = 0.02  # read on both sides of a clip, so that resampling leaves its edges true
 _FADE_S = 0.005
+
+
+def _plain(label: Any) -> Any:
+    return label.tolist() if isinstance(label, np.ndarray) else label
 
 
 class Excerpt(NamedTuple):
@@ -35,13 +43,11 @@ class Excerpt(NamedTuple):
     @property
     def positions(self) -> Positions:
         """The clip's (frame, source). A still source is where it is throughout its take."""
-        return self.take.positions
-
-    def labels(self) -> dict[str, Any]:
-        """What is known of its sources, in plain values. The fingerprint hashes their order."""
-        recording = self.take.recording
-        where = {name: column.tolist() for name, column in self.positions.columns().items()}
-        return {**where, "kind": recording.kind, "group": recording.group_name}
+        if not (frame_s := self.take.recording.frame_s):
+            return self.take.positions
+        hop = frame_s * self.take.file.sample_rate
+        first, count = round(self.start / hop), frames.frames_in(self.stop - self.start + 1, hop)
+        return frames.window(self.take.positions, first, first + count)
 
 
 @dataclass(frozen=True)
@@ -51,6 +57,9 @@ class Recorded:
     description: Description
     pieces: dict[str, list[Excerpt]]
     table: Recordings
+    receiver: Receiver
+    sources: int = 1  # the most in any clip
+    uncut: bool = False  # each recording is one clip
     endless: bool = False
 
     @property
@@ -58,16 +67,27 @@ class Recorded:
         return {split: len(pieces) for split, pieces in self.pieces.items()}
 
     def responses(self) -> np.ndarray:
-        return self.table.receiver.horizontal_responses(self.description.sample_rate)
+        return self.receiver.horizontal_responses(self.description.sample_rate)
+
+    def tables(self) -> ReceiverTables:
+        return self.receiver.tables(self.description.sample_rate)
 
     def fingerprint(self, split: str) -> str:
         meaning = {"sample_rate", "samples", "field_of_view", "azimuths_deg", "receiver"}
-        hashed = xxhash.xxh3_128(self.description.model_dump_json(include=meaning).encode())
-        if self.table.head not in (None, *BUILT_IN_HEADS):  # a file may change under its name
+        recipe = self.description.recipe
+        if "scored" in recipe:
+            meaning.add("scored")
+        if self.description.frame_s:
+            meaning.add("frame_s")
+        facts = self.description.model_dump_json(include=meaning)
+        hashed = xxhash.xxh3_128(facts.encode())
+        if "receiver" in recipe:
+            hashed.update(self.receiver.identity.encode())
+        elif self.table.head not in (None, *BUILT_IN_HEADS):  # a file may change under its name
             hashed.update(self._head().identities[0].encode())
         for piece in self.pieces[split]:
             take, start, stop = piece
-            labels = take.recording.name, *piece.labels().values()
+            labels = take.recording.name, *map(_plain, self._labels(piece).values())
             hashed.update(ascii((split, take.identity, start, stop, labels)).encode())
         return hashed.hexdigest()
 
@@ -98,10 +118,36 @@ class Recorded:
             Member(what="sounds", name=name, identities=sorted(d[:6].hex() for d in own), unit=unit)
             for name, own in sorted(identities.items())
         ]
-        return [*members, self._head()] if self.table.head else members
+        return [*members, self._head()] if self.names_head else members
+
+    @property
+    def names_head(self) -> bool:
+        """Whether the recordings are of a head that is known."""
+        info = self.description.receiver
+        return info.kind == "head" and not info.assumed
+
+    def _labels(self, piece: Excerpt) -> dict[str, Any]:
+        """What is known of a clip's sources. The fingerprint hashes their order."""
+        recording, whole, by_frame = piece.take.recording, piece.positions, {}
+        if recording.frame_s:
+            clip_s = self.description.samples / self.description.sample_rate
+            shape = frames.frames_in(clip_s, recording.frame_s), self.sources
+            by_frame = frames.padded(whole, shape).columns()
+            whole = self._middle(piece)
+        where = {name: column.tolist() for name, column in whole.columns().items()}
+        names = {"kind": recording.kind, "group": recording.group_name}
+        return {**where, **names, **by_frame, **dict(recording.conditions)}
+
+    def _middle(self, piece: Excerpt) -> Positions:
+        """A clip's one label beside those by frame: as given, if every recording is one clip."""
+        given, middle = piece.take.recording.middle, frames.middle(piece.positions)
+        if not (given and self.uncut):
+            return middle
+        given = replace(given, azimuth_deg=convert(given.azimuth_deg, self.table))
+        return Positions.of(middle.columns() | given.columns())
 
     def _head(self) -> Member:
-        head = self.table.receiver
+        head = self.receiver
         return Member(what="heads", name=head.info.name, identities=[head.identity or ""])
 
     def clips(self, split: str, start: int, stop: int) -> Iterator[Clip]:
@@ -114,7 +160,7 @@ class Recorded:
             for (index, piece), sound in zip(own, sounds, strict=True):
                 labels = {
                     "clip_id": f"{split}-{index:06d}",
-                    **piece.labels(),
+                    **self._labels(piece),
                     "kind": piece.take.recording.kind or "recording",
                     "file": piece.take.recording.name,
                     "start_s": piece.start / file.sample_rate,

@@ -4,9 +4,12 @@ import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from sslbench.core import angles, limits
 from sslbench.core.errors import UserError
 from sslbench.corpora.grouping import split_takes
+from sslbench.corpora.patterns import PLACE
 from sslbench.corpora.plan import Excerpt, Recorded
 from sslbench.corpora.survey import Take, survey
 from sslbench.dataset.leaving_out import LeftOut
@@ -21,17 +24,42 @@ _MOST_POSITIONS = 72  # more different angles than this are taken as continuous
 def plan_recordings(recipe: ImportRecipe, left_out: LeftOut) -> Recorded:
     """Check the recordings and their labels, and decide every clip and its split."""
     table = recipe.recordings
-    if table.head and table.receiver.channels != 2:
-        raise UserError(f"{table.head} does not have two channels, so it is not a head.")
+    receiver = recipe.heard_by
+    if table.head and receiver.channels != 2:
+        raise UserError(
+            f"{table.head} does not have two channels, so it is not a head. Give it as --receiver."
+        )
+    if "elevation" in (recipe.scored or ()) and receiver.is_tilted:
+        raise UserError(
+            "scored: the microphones lie in a tilted plane or line, so the directions that they "
+            'confuse cannot be folded. Remove "elevation".'
+        )
     takes = survey(recipe)
+    _check_scored(recipe, takes)
     splits = split_takes(takes, recipe)
     pieces: dict[str, list[Excerpt]] = {split: [] for split in SPLITS if split in splits}
     for take, split in zip(takes, splits, strict=True):
         pieces[split] += [Excerpt(take, start, stop) for start, stop in take.clips]
     description = _describe(recipe, takes)
     _summarise(description, takes, pieces)
-    plan = Recorded(description, pieces, table)
+    sources = max(piece.positions.azimuth_deg.shape[1] for own in pieces.values() for piece in own)
+    uncut = all(len(take.clips) == 1 for take in takes)
+    plan = Recorded(description, pieces, table, receiver, sources, uncut)
     return _without(plan, left_out) if recipe.leave_out else plan
+
+
+def _check_scored(recipe: ImportRecipe, takes: Sequence[Take]) -> None:
+    """Refuse to score what is not labelled for every source."""
+    for target, column in PLACE.items():
+        if target not in (recipe.scored or ()):
+            continue
+        for take in takes:
+            values = getattr(take.positions, column)
+            if values is None or np.isnan(values[~np.isnan(take.positions.azimuth_deg)]).any():
+                raise UserError(
+                    f"The {target} is to be scored, but {take.recording} has none. Give a column "
+                    f"{column}, or {{{target}}} in the pattern."
+                )
 
 
 def _without(plan: Recorded, left_out: LeftOut) -> Recorded:
@@ -39,7 +67,7 @@ def _without(plan: Recorded, left_out: LeftOut) -> Recorded:
     members = [member for split in plan.sizes for member in plan.members(split)]
     gone = {member.name for member in members if left_out.covers(member)}
     left_out.refuse_unknown()
-    if plan.table.head and plan.description.receiver.name in gone:
+    if plan.names_head and plan.description.receiver.name in gone:
         raise UserError("leave_out takes out the head of all the recordings. Train without them.")
     pieces = {
         split: [p for p in own if split == "test" or p.take.recording.group_name not in gone]
@@ -51,7 +79,7 @@ def _without(plan: Recorded, left_out: LeftOut) -> Recorded:
 
 
 def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
-    receiver = recipe.recordings.receiver
+    receiver = recipe.heard_by
     lowest = min(take.file.sample_rate for take in takes)
     rate = recipe.sample_rate or min(lowest, limits.MAX_SAMPLE_RATE)
     samples = round(recipe.clip_s * rate)
@@ -65,17 +93,30 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
     frontal = angles.is_frontal(azimuths)
     if recipe.field_of_view == "front" and not frontal:
         raise UserError('field_of_view: found "front", but some labels are behind. Remove the key.')
-    all_round = "lateral" if receiver.is_open else "full"
-    needed = "front" if frontal else all_round
-    credits = [*recipe.credits, *receiver.credits]  # its responses are stored for steering
+    axis_deg = receiver.mirror_axis_deg if receiver.info.kind == "array" else None
+    if frontal and axis_deg in (None, 90):
+        needed = "front"
+    else:
+        needed = "full" if axis_deg is None else "lateral"
+    field_of_view, scored = recipe.field_of_view or needed, recipe.scored or ["azimuth"]
+    fold = receiver.elevation_fold if "elevation" in scored else None
+    frame_s = takes[0].recording.frame_s
+    discrete = len(azimuths) <= _MOST_POSITIONS and not frame_s
+    credits = [*recipe.credits]  # and the receiver's, whose responses are stored for steering
+    credits += [credit for credit in receiver.credits if credit not in credits]
     return Description.model_validate(
         {
             "name": recipe.name,
             "sample_rate": rate,
             "channels": receiver.channels,
             "samples": samples,
-            "field_of_view": recipe.field_of_view or needed,
-            "azimuths_deg": azimuths if len(azimuths) <= _MOST_POSITIONS else None,
+            "field_of_view": field_of_view,
+            "fold_axis_deg": 90.0 if axis_deg is None else axis_deg,
+            "fold_elevation": "mirror" if fold == "cone" and field_of_view == "full" else fold,
+            "azimuths_deg": azimuths if discrete else None,
+            "elevations_deg": _elevation_range(takes),
+            "frame_s": frame_s,
+            "scored": scored,
             "receiver": receiver.info,
             "held_out": ["sounds"],
             "credits": credits,
@@ -85,7 +126,17 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
 
 
 def _azimuths(takes: Iterable[Take]) -> set[float]:
-    return {azimuth for take in takes for azimuth in take.positions.azimuth_deg.ravel().tolist()}
+    columns = (take.positions.azimuth_deg for take in takes)
+    return {azimuth for column in columns for azimuth in column[~np.isnan(column)].tolist()}
+
+
+def _elevation_range(takes: Sequence[Take]) -> tuple[float, float] | None:
+    places = [place for take in takes for place in (take.positions, take.recording.middle) if place]
+    known = [place.elevation_deg.ravel() for place in places if place.elevation_deg is not None]
+    if not known:
+        return None
+    every = np.concatenate(known)
+    return float(np.nanmin(every)), float(np.nanmax(every))
 
 
 def _summarise(

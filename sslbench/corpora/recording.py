@@ -13,6 +13,7 @@ from sslbench.core.positions import Positions
 from sslbench.sounds.finding import composed
 
 TEXT_FIELDS = ("kind", "group", "speaker", "split")
+UNPLACED = Positions(np.full((1, 1), np.nan))  # of a recording whose frames are still to be read
 _FARTHEST_M = 1000
 _SPLIT_NAMES = {"train": "train", "training": "train", "test": "test", "testing": "test"}
 _SPLIT_NAMES |= dict.fromkeys(["val", "valid", "validation", "dev"], "val")

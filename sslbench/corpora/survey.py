@@ -7,27 +7,29 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.positions import Positions
-from sslbench.corpora import cutting, delays
+from sslbench.corpora import cutting, frames
 from sslbench.corpora.audio_files import AudioFile, open_audio_file
-from sslbench.corpora.label_check import Heard, check_labels, convert, longest_delay_s
+from sslbench.corpora.checking import LabelCheck
+from sslbench.corpora.label_check import Label, convert
 from sslbench.corpora.levels import SILENT_DB, Levels, measure
 from sslbench.corpora.listing import list_recordings
 from sslbench.corpora.recording import Recording
 from sslbench.recipe.recordings import ImportRecipe
-from sslbench.sounds import audio
 from sslbench.sounds.activity import frame_length
 
 log = logging.getLogger(__name__)
 
 _BLOCK_FRAMES = 200
 _END_SLACK_S = 0.1  # a typed end may be rounded up past the file's
-_EXCERPTS, _EXCERPT_S, _BEFORE_S = 4, 2.0, 0.1  # what the delay is measured on
+_EXCERPTS, _EXCERPT_S, _BEFORE_S = 4, 2.0, 0.1  # what the label check hears
+_SLACK = 0.01  # of a frame, for rounding to whole samples
 _SKIP = (
     "Repair or move what is named above, or leave it out with --skip-unusable (in a recipe, "
     "skip_unusable = true)."
@@ -43,21 +45,29 @@ class Take:
     identity: str
     positions: Positions  # (frame, source), in our convention
     clips: list[tuple[int, int]]  # first and end samples, at the file's own rate
-    delay: delays.Delay  # between channels 0 and 1
+
+
+class _Stretch(NamedTuple):
+    """Where one source is to be heard: first and end samples."""
+
+    label: Label
+    places: list[tuple[int, int]]
 
 
 @dataclass
 class _Findings:
+    check: LabelCheck
     takes: list[Take] = field(default_factory=list)
     unusable: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unchecked: int = 0  # takes in which no source sounds alone
 
 
 def survey(recipe: ImportRecipe) -> list[Take]:
     """Read every labelled file once, and report all that is wrong in one message."""
     table = recipe.recordings
     listing = list_recordings(Path(table.folder), table)
-    found = _Findings(unusable=list(listing.unpaired))
+    found = _Findings(LabelCheck(recipe.heard_by, table), unusable=list(listing.unpaired))
     by_file = [list(own) for _, own in groupby(listing.recordings, lambda each: each.paths)]
     for recordings in tqdm(by_file, desc="checking", unit="file", delay=1, leave=False):
         try:
@@ -72,8 +82,13 @@ def survey(recipe: ImportRecipe) -> list[Take]:
             f"Compressed files: {len(compressed):,}, such as {compressed[0]} (kept). A lossy "
             "codec may erase the delay between the ears at high frequencies."
         )
-    heard, spacing_m = list(map(_heard, found.takes)), table.receiver.info.spacing_m
-    opposed = check_labels(heard, table, recipe.name, spacing_m=spacing_m, flags=True)
+    if found.unchecked:
+        found.notes.append(
+            f"In {found.unchecked:,} of the recordings no source sounds alone and nearly still, "
+            "so their labels were not checked."
+        )
+    numbers = found.takes[0].file.channels if found.takes else ()
+    opposed = found.check.problems(recipe.name, numbers, flags=True)
 
     must_repair = found.unusable and not table.skip_unusable
     if listing.mistakes or opposed or must_repair or not found.takes:
@@ -95,43 +110,103 @@ def names_by_content(takes: Iterable[Take]) -> dict[str, set[str]]:
 
 
 def _survey_file(recordings: list[Recording], recipe: ImportRecipe, found: _Findings) -> None:
-    table, receiver = recipe.recordings, recipe.recordings.receiver
+    table, check = recipe.recordings, found.check
     file = open_audio_file(recordings[0].paths, table)
-    if len(file.channels) != receiver.channels:
-        raise UserError(
-            f"{recordings[0].name}: it has {len(file.channels)} channels. Choose the left and the "
-            "right, counted from 0, with --channels 0 1 (in a recipe, channels = [0, 1])."
-        )
+    _check_count(recordings[0].name, len(file.channels), recipe, check.receiver.channels)
     rate = file.sample_rate
     levels = measure(file.blocks(_BLOCK_FRAMES * frame_length(rate)), rate)
     target = recipe.sample_rate or rate
     length = math.ceil(round(recipe.clip_s * target) * rate / target)
-    kept = []
+    kept, identity = [], file.identity()
     for recording in recordings:
         given = recording.positions
         positions = replace(given, azimuth_deg=convert(given.azimuth_deg, table))
         span = _span(recording, levels, rate)
-        if fault := _fault(recording, span, positions, rate):
-            found.unusable.append(fault)
-        elif not (clips := cutting.cut(span, length, table.cut)):
-            found.unusable.append(f"{recording}: it has no clear onset. Try --cut activity.")
+        fault = _fault(recording, span, rate)
+        if not fault and check.is_pair:
+            fault = _pair_fault(span.levels, positions)
+        if fault:
+            found.unusable.append(f"{recording}: {fault}")
+            continue
+        if recording.frame_s:
+            clips = _cut_on_frames(given, recording.frame_s * rate, span, length)
+            stretches = _lone_sources(recording, recording.frame_s * rate, span)
         else:
-            kept.append((recording, span, positions, clips))
-            if span.levels.clipped > 2:  # a file that was normalised touches full scale, too
-                found.notes.append(
-                    f"{recording}: clipped at {span.levels.clipped:,} samples (kept)."
-                )
-            if span.levels.identical:
-                found.notes.append(
-                    f"{recording}: its channels are identical (kept: it lies on the midline)."
-                )
-    listened = [_to_listen_to(span, rate) for _, span, _, _ in kept]
-    excerpts = file.excerpts(place for places in listened for place in places)
-    identity, max_s = file.identity(), longest_delay_s(receiver.info.spacing_m)
-    for (recording, _, positions, clips), places in zip(kept, listened, strict=True):
-        sounds = [audio.resample(next(excerpts)[:2], rate, delays.RATE) for _ in places]
-        delay = delays.direct_delay(sounds, max_s)
-        found.takes.append(Take(recording, file, identity, positions, clips, delay))
+            clips = cutting.cut(span, length, table.cut)
+            label = Label.of(str(recording), given, _sets(recording))
+            stretches = [_Stretch(label, _to_listen_to(span, rate))]
+        if not clips:
+            lack = "labelled frame." if recording.frame_s else "clear onset. Try --cut activity."
+            found.unusable.append(f"{recording}: it has no {lack}")
+            continue
+        kept.append((Take(recording, file, identity, positions, clips), stretches))
+        if span.levels.clipped > 2:  # a file that was normalised touches full scale, too
+            found.notes.append(f"{recording}: clipped at {span.levels.clipped:,} samples (kept).")
+        if check.is_pair and span.levels.identical:
+            found.notes.append(
+                f"{recording}: its channels are identical (kept: it lies on the midline)."
+            )
+    excerpts = file.excerpts(place for _, own in kept for each in own for place in each.places)
+    for take, stretches in kept:
+        sounds = [[next(excerpts) for _ in each.places] for each in stretches]
+        _listen(take, [each.label for each in stretches], sounds, found)
+
+
+def _listen(
+    take: Take, labels: list[Label], sounds: list[list[np.ndarray]], found: _Findings
+) -> None:
+    """Keep a take unless a channel is faulty, and give the check each label with its excerpts."""
+    check, file = found.check, take.file
+    if labels and not check.is_pair:
+        whole = np.hstack([excerpt for own in sounds for excerpt in own])
+        if faults := check.faults(labels, whole, file.sample_rate, file.channels):
+            found.unusable.append(f"{take.recording}: {'; '.join(faults)}.")
+            return
+    found.takes.append(take)
+    for label, own in zip(labels, sounds, strict=True):
+        check.hear(label, own, file.sample_rate)
+    if not labels:
+        found.unchecked += 1
+
+
+def _check_count(name: str, channels: int, recipe: ImportRecipe, expected: int) -> None:
+    if channels == expected:
+        return
+    if recipe.receiver:
+        raise UserError(
+            f"{name}: it has {channels} channels in use, and the receiver {expected}. Choose one "
+            "for each of the receiver's, counted from 0, with --channels (in a recipe, channels)."
+        )
+    raise UserError(
+        f"{name}: it has {channels} channels. Describe the device with --receiver FILE, or choose "
+        "the left and the right, counted from 0, with --channels 0 1 (in a recipe, "
+        "channels = [0, 1])."
+    )
+
+
+def _cut_on_frames(
+    positions: Positions, hop: float, span: cutting.Span, length: int
+) -> list[tuple[int, int]]:
+    """One clip after another, each from a frame's start and with a source. Frames last `hop`."""
+    step, clips = math.ceil(length / hop - _SLACK), []
+    present = ~np.isnan(positions.azimuth_deg).all(axis=1)
+    for first in range(math.ceil(span.start / hop - _SLACK), len(present), step):
+        start = round(first * hop)
+        stop = min(start + length, span.stop)
+        if start < stop and present[first : first + frames.frames_in(stop - start + 1, hop)].any():
+            clips.append((start, stop))
+    return clips
+
+
+def _lone_sources(recording: Recording, hop: float, span: cutting.Span) -> list[_Stretch]:
+    """A few stretches from all over the span in which one source sounds alone."""
+    stretches = []
+    for first, stop, place in frames.lone_stretches(recording.positions, recording.frame_s or 0):
+        start, end = round(first * hop), min(round(stop * hop), span.stop)
+        if span.start <= start < end:
+            label = Label.of(f"{recording.name}, frame {first}", place, brief=True)
+            stretches.append(_Stretch(label, [(start, end)]))
+    return stretches[:: max(1, math.ceil(len(stretches) / _EXCERPTS))]
 
 
 def _span(recording: Recording, levels: Levels, rate: int) -> cutting.Span:
@@ -141,24 +216,35 @@ def _span(recording: Recording, levels: Levels, rate: int) -> cutting.Span:
     return cutting.Span(start, stop, levels.between(start, stop))
 
 
-def _fault(recording: Recording, span: cutting.Span, positions: Positions, rate: int) -> str | None:
+def _fault(recording: Recording, span: cutting.Span, rate: int) -> str | None:
     levels, lasts_s = span.levels, span.levels.samples / rate
     if recording.start_s >= lasts_s or lasts_s + _END_SLACK_S < recording.end_s < math.inf:
         return (
-            f"{recording}: its span runs past the end of the file, at {lasts_s:.2f} s. Give "
-            "start_s and end_s in seconds."
+            f"its span runs past the end of the file, at {lasts_s:.2f} s. Give start_s and end_s "
+            "in seconds."
         )
+    if recording.frame_s:
+        last_s = (len(recording.positions.azimuth_deg) - 1) * recording.frame_s
+        if last_s > lasts_s + _END_SLACK_S:
+            return (
+                f"its last frame begins at {last_s:.2f} s, past the end of the file at "
+                f"{lasts_s:.2f} s. Check the frames' length, {recording.frame_s:g} s."
+            )
     if span.stop - span.start < levels.hop:
-        return f"{recording}: it lasts under 10 ms."
+        return "it lasts under 10 ms."
     if levels.loudest_db < SILENT_DB:
-        return f"{recording}: it is silent: its level stays below {SILENT_DB:g} dB of full scale."
-    if side := levels.dead_channel:
-        return f"{recording}: its {side} channel is dead."
-    # A symmetric head does give equal channels for a source straight ahead.
-    if levels.identical and not np.isin(positions.azimuth_deg, (0, 180)).all():
-        return f"{recording}: its two channels are identical, as in a mono sound saved as stereo."
+        return f"it is silent: its level stays below {SILENT_DB:g} dB of full scale."
     if not len(span.direct()):
-        return f"{recording}: no sound begins or goes on in it."
+        return "no sound begins or goes on in it."
+    return None
+
+
+def _pair_fault(levels: Levels, positions: Positions) -> str | None:
+    if side := levels.dead_channel:
+        return f"its {side} channel is dead."
+    # A symmetric head does give equal channels for a source straight ahead.
+    if levels.identical and np.any(np.abs(positions.vectors[..., 1]) > 1e-9):
+        return "its two channels are identical, as in a mono sound saved as stereo."
     return None
 
 
@@ -173,11 +259,7 @@ def _to_listen_to(span: cutting.Span, rate: int) -> list[tuple[int, int]]:
     ]
 
 
-def _heard(take: Take) -> Heard:
-    recording, path = take.recording, Path(take.recording.name)
-    sets = (
-        *map(str, (path, *path.parents)),
-        f"kind {recording.kind}",
-        f"group {recording.group_name}",
-    )
-    return Heard(str(recording), float(recording.positions.first_azimuth_deg), take.delay, sets)
+def _sets(recording: Recording) -> tuple[str, ...]:
+    path = Path(recording.name)
+    folders = map(str, (path, *path.parents))
+    return *folders, f"kind {recording.kind}", f"group {recording.group_name}"

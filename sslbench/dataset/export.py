@@ -6,15 +6,19 @@ from typing import Any
 
 import numpy as np
 import soundfile
+import tomli_w
 from tqdm import tqdm
 
 from sslbench.core import files, outputs, tables
 from sslbench.core.positions import Positions
+from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes
 from sslbench.dataset.space import check_space
 
+LABELS_FILE, FRAMES_FILE, SETTINGS_FILE = "labels.csv", "frames.csv", "import.toml"
 _UNFINISHED = ".sslbench-export.json"  # says what is being exported, until all of it is there
+_PLACING = ("scale", "position_m", "centred", "yaw_deg", "turn_deg_s")  # keys of [receiver]
 # In the sheet these would mean the exported file, where a label means the one it was cut from.
 _RESERVED = ("file", "split", "start_s", "end_s")
 
@@ -23,7 +27,8 @@ def export(folder: str | Path, output: str | Path, *, split: str | None = None) 
     """Write one split, or all, as 32-bit float WAV files, and return the path of ``labels.csv``.
 
     `output` must be new or empty, or hold this same export unfinished, which then goes on. A
-    dataset with frame labels also gets ``frames.csv``.
+    dataset with frame labels also gets ``frames.csv``. ``import.toml`` holds what else
+    `import_recordings` needs to make the dataset again.
     """
     manifest, output = read_manifest(folder), files.expand_home(output)
     record = output / _UNFINISHED
@@ -43,10 +48,49 @@ def export(folder: str | Path, output: str | Path, *, split: str | None = None) 
                 _write_clip(output / _file(stored, index), audio, manifest.sample_rate)
                 bar.update()
     if Positions.of(splits[0].labels).by_frame:
-        _write_sheet(output / "frames.csv", [_frame_columns(stored) for stored in splits])
-    _write_sheet(output / "labels.csv", [_clip_columns(stored) for stored in splits])
+        _write_sheet(output / FRAMES_FILE, [_frame_columns(stored) for stored in splits])
+    _write_sheet(output / LABELS_FILE, [_clip_columns(stored) for stored in splits])
+    if manifest.recipe:
+        files.write_text(output / SETTINGS_FILE, tomli_w.dumps(_settings(manifest, splits[0])))
     record.unlink()  # the files are now the user's to edit, and no export writes over them
-    return output / "labels.csv"
+    return output / LABELS_FILE
+
+
+def _settings(manifest: Manifest, stored: StoredSplit) -> dict[str, Any]:
+    """The recipe by which the exported files become the same clips with the same labels."""
+    recipe = manifest.recipe
+    recordings: dict[str, Any] = {"folder": ".", "labels": LABELS_FILE, "cut": "all"}
+    if manifest.frame_s:
+        recordings |= {"frames": FRAMES_FILE, "frame_s": manifest.frame_s}
+    own = {"clip_id", "kind", "group", *_RESERVED, *Positions.of_clips(stored.labels).columns()}
+    plain = (name for name, column in stored.labels.items() if column.ndim == 1)
+    if conditions := sorted({*plain} - own):
+        recordings["conditions"] = conditions
+    # The loudest source may rightly not be the labelled one.
+    earlier = [recipe.get("recordings", {}), *recipe.get("measured_rooms", [])]
+    if recipe.get("interferers") or any(table.get("keep_labels") for table in earlier):
+        recordings["keep_labels"] = True
+    settings = manifest.model_dump(mode="json", include={"name", "field_of_view", "scored"})
+    settings |= {"clip_s": manifest.samples / manifest.sample_rate, "recordings": recordings}
+    if receiver := _receiver(manifest):
+        settings["receiver"] = receiver
+    credits = [credit.model_dump(mode="json", exclude_none=True) for credit in manifest.credits]
+    return settings | {"credits": credits}
+
+
+def _receiver(manifest: Manifest) -> dict[str, Any]:
+    """The ``[receiver]`` table of what the dataset's models are steered with, if it is known."""
+    recipe, info = manifest.recipe, manifest.receiver
+    if info.assumed:
+        return {}
+    stated = recipe.get("receiver", {})
+    table = {key: value for key, value in stated.items() if key not in _PLACING}
+    if info.kind == "head":
+        heads = stated.get("head") or [recipe.get("recordings", {}).get("head", "kemar")]
+        table["head"] = next((head for head in heads if Path(head).name == info.name), heads[0])
+    elif "recordings" in recipe and not table:
+        table["mics_m"] = info.mics_m
+    return table
 
 
 def _write_clip(path: Path, audio: np.ndarray, sample_rate: int) -> None:

@@ -1,9 +1,10 @@
 """The parts of recipes that name real recordings, measured rooms and files to download."""
 
+import re
 from collections.abc import Iterator
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.acoustics.receivers.description import Receiver
@@ -16,7 +17,24 @@ from sslbench.recipe.room import RoomTable
 from sslbench.recipe.source import InterferersTable, SourceTable
 
 Channel = Annotated[Whole, Field(ge=0)]
-Cut = Literal["activity", "onsets", "peaks"]
+Cut = Literal["activity", "onsets", "peaks", "all"]
+
+
+_SCORED = ("azimuth", "elevation", "distance")
+POSE = {"scale", "position_m", "centred", "yaw_deg", "turn_deg_s"}
+_TAKEN = re.compile(
+    r"file|clip_id|kind|group|speaker|split|(start|end)_s|(azimuth|elevation)_deg|distance_m"
+    r"|audio|direct|clean|sources|response|frame_.*"
+)
+
+
+def _condition(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]*", name) or _TAKEN.fullmatch(name):
+        raise ValueError("expected a name such as room or snr_db, and none that has another use")
+    return name
+
+
+_Condition = Annotated[str, AfterValidator(_condition)]
 
 
 class LabelledFiles(Table):
@@ -26,7 +44,7 @@ class LabelledFiles(Table):
     pattern: str | None = None  # relative to the files' folder
     azimuth_positive: Literal["left", "right"] = "left"
     azimuth_front_deg: Number = 0.0  # the label that means straight ahead
-    channels: Annotated[list[Channel], Field(min_length=2)] | None = None  # left first, from 0
+    channels: Annotated[list[Channel], Field(min_length=2)] | None = None  # in order, from 0
     swap_channels: bool = False
     invert_channel: Channel | None = None  # the file's channel whose polarity is reversed
     keep_labels: bool = False  # even where the audio opposes them
@@ -34,7 +52,7 @@ class LabelledFiles(Table):
     @model_validator(mode="after")
     def _distinct_channels(self) -> Self:
         if self.channels and len(set(self.channels)) < len(self.channels):
-            raise ValueError("channels names one channel twice; give the left and the right")
+            raise ValueError("channels names one channel twice; give each once")
         return self
 
 
@@ -42,7 +60,9 @@ class Recordings(LabelledFiles):
     """A folder of recordings at known angles."""
 
     folder: RecipePath
-    channels: Annotated[list[Channel], Field(min_length=2, max_length=2)] | None = None
+    frames: RecipePath | None = None  # a sheet of labels by frame
+    frame_s: Annotated[Number, Field(ge=0.01, le=10)] | None = None
+    conditions: list[_Condition] | None = None  # further columns of `labels` to keep
     head: HeadName | None = None
     mic_spacing_m: Annotated[Number, Field(ge=0.005, le=5)] | None = None
     cut: Cut = "activity"
@@ -50,15 +70,17 @@ class Recordings(LabelledFiles):
     test_only: bool = False
     skip_unusable: bool = False  # leave out, by name, the files that would stop the import
 
-    @property
-    def receiver(self) -> Receiver:
-        """What made the recordings; KEMAR is assumed where nothing is said."""
-        return make_receiver(self.head, mic_spacing_m=self.mic_spacing_m)
-
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if (self.labels is None) == (self.pattern is None):
+        listings = (self.labels is not None) + (self.pattern is not None)
+        if listings > 1 or not (listings or self.frames):
             raise ValueError("give either labels (a sheet) or pattern, and not both")
+        if self.frames and self.cut in ("onsets", "peaks"):
+            raise ValueError("with frames, clips follow one another; remove cut")
+        if self.frame_s and not self.frames:
+            raise ValueError("frame_s is for frames, a sheet of labels by frame; remove it")
+        if self.conditions and not self.labels:
+            raise ValueError("conditions are columns of labels, a sheet; give one")
         if self.head and self.mic_spacing_m:
             raise ValueError("give head for a head or mic_spacing_m for open microphones, not both")
         return self
@@ -73,8 +95,42 @@ class ImportRecipe(Table):
     clip_s: ClipLength = 1.0
     field_of_view: FieldOfView | None = None
     leave_out: LeaveOut | None = None
+    scored: list[Literal["azimuth", "elevation", "distance"]] | None = None
     recordings: Recordings
+    receiver: ReceiverTable | None = None
     credits: list[Credit] = Field(default_factory=list)
+
+    @property
+    def heard_by(self) -> Receiver:
+        """What made the recordings; KEMAR is assumed where nothing is said."""
+        if self.receiver:
+            return self.receiver.first
+        return make_receiver(self.recordings.head, mic_spacing_m=self.recordings.mic_spacing_m)
+
+    @field_validator("scored", mode="before")
+    @classmethod
+    def _in_order(cls, scored: Any) -> Any:
+        names = [scored] if isinstance(scored, str) else scored
+        if names is not None and "azimuth" not in names:
+            raise ValueError('"azimuth" is always scored; add it to the list')
+        if names is None or not all(name in _SCORED for name in names):
+            return names
+        return [name for name in _SCORED if name in names]
+
+    @model_validator(mode="after")
+    def _one_receiver(self) -> Self:
+        if not self.receiver:
+            return self
+        if self.recordings.head or self.recordings.mic_spacing_m:
+            raise ValueError("give one of receiver, recordings.head and recordings.mic_spacing_m")
+        if len(self.receiver.with_files_listed().heads) > 1:
+            raise ValueError("receiver.head means several heads; name the one that recorded")
+        if posed := self.receiver.model_dump(include=POSE, exclude_defaults=True):
+            raise ValueError(
+                f"receiver.{min(posed)} is for simulation. Labels are relative to the receiver as "
+                "it was; remove it"
+            )
+        return self
 
 
 class MeasuredRoom(LabelledFiles):
@@ -114,7 +170,7 @@ def _as_measured(
         yield "room: give [room] or [[measured_rooms]], not both."
     if len({measured.name for measured in measured_rooms}) < len(measured_rooms):
         yield "measured_rooms: two rooms have the same name; rename one."
-    free = {"azimuth_deg", "level_db", "amplitude", "onset_s"}
+    free = {"azimuth_deg", "elevation_deg", "level_db", "amplitude", "onset_s"}
     placed = source.model_dump(exclude=free, exclude_defaults=True)
     posed = receiver.model_dump(include={"scale", "yaw_deg", "turn_deg_s"}, exclude_defaults=True)
     fixed = [f"source.{key}" for key in placed] + [f"receiver.{key}" for key in posed]

@@ -153,3 +153,20 @@ def test_an_arrays_mirrored_labels_are_refused(tmp_path):
         read_room(MeasuredRoom(**table), 48000, SQUARE_M)
     room = read_room(MeasuredRoom(**table, azimuth_positive="right"), 48000, SQUARE_M)
     assert room.azimuth_deg.tolist() == [-70, -30, 20, 50, 130]
+
+
+def test_elevations_are_carried_and_chosen(put, folder, sheet):
+    for name, heard in ("a", 60), ("b", 41.5), ("c", -30):
+        put(f"{name}.wav", response(heard), 48000, subtype="FLOAT")
+    header = "file,azimuth_deg,elevation_deg,distance_m"
+    labels = sheet(header, "a.wav,60,0,2", "b.wav,60,40,3", "c.wav,-30,0,4")
+    table = MeasuredRoom(name="r", folder=str(folder), labels=str(labels))
+    level = read_room(table, 16000)
+    assert (level.elevation_deg.tolist(), level.distance_m.tolist()) == ([0, 0], [4, 2])
+    assert read_room(table, 16000, None, None).elevation_deg.tolist() == [0, 0, 40]
+    assert read_room(table, 16000, None, [40.0]).distance_m.tolist() == [3]
+    with pytest.raises(UserError, match="choose among 0, 40"):
+        read_room(table, 16000, None, 20.0)
+    sheet("file,azimuth_deg", "a.wav,60", "b.wav,40", "c.wav,-30")
+    with pytest.raises(UserError, match="give no elevations"):
+        read_room(table, 16000, None, None)

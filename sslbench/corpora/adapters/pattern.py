@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from sslbench.corpora.patterns import Pattern
-from sslbench.corpora.recording import Problem, Recording, still_source, text_fields
+from sslbench.corpora.patterns import PLACE, Pattern
+from sslbench.corpora.recording import UNPLACED, Problem, Recording, still_source, text_fields
 
 
 def read(files: Mapping[str, Path], pattern: Pattern) -> Iterator[Recording | Problem]:
@@ -19,7 +19,8 @@ def read(files: Mapping[str, Path], pattern: Pattern) -> Iterator[Recording | Pr
                 text = f"{name}: no label, as it does not fit {pattern.text!r}."
                 yield Problem(text, unpaired=True)
                 continue
-            positions = still_source(float(fields["azimuth"]))
+            place = {name: float(fields[field]) for field, name in PLACE.items() if field in fields}
+            positions = still_source(**place) if "azimuth_deg" in place else UNPLACED
             recording = Recording(name, (path,), positions, **text_fields(fields))
         except ValueError as error:
             yield Problem(f"{name}: {error}")

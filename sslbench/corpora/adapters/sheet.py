@@ -5,35 +5,88 @@ import math
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from sslbench.core.errors import suggest
 from sslbench.core.sheets import Row, Sheet, read_sheet
 from sslbench.core.tables import unescape
-from sslbench.corpora.recording import TEXT_FIELDS, Problem, Recording, still_source, text_fields
+from sslbench.corpora.recording import (
+    TEXT_FIELDS,
+    UNPLACED,
+    Problem,
+    Recording,
+    still_source,
+    text_fields,
+)
 from sslbench.sounds.finding import composed
 
 log = logging.getLogger(__name__)
 
-_REQUIRED = ("file", "azimuth_deg")
+_PLACE = ("azimuth_deg", "elevation_deg", "distance_m")
 _OPTIONAL = (*TEXT_FIELDS, "start_s", "end_s", "file_right")
 _ALIASES = {"azimuth": "azimuth_deg", "filename": "file", "file_left": "file", "path": "file"}
 _ALIASES |= {"start": "start_s", "end": "end_s", "stop_s": "end_s", "groups": "group"}
 # Passed over, these columns would let one speaker into two splits, or undo the user's own splits.
 _ALIASES |= dict.fromkeys(["speakers", "speaker_id", "talker", "talker_id"], "speaker")
 _ALIASES |= dict.fromkeys(["subset", "partition"], "split")
+_ALIASES |= {"elevation": "elevation_deg", "distance": "distance_m"}
+_UNITS = ("_db", "_deg", "_hz", "_m", "_s", "_scale")  # of conditions that are numbers
+_UNKNOWN = ("", "nan")
 _MOST_HINTS = 10  # each scans all names
 
 
-def read(files: Mapping[str, Path], folder: Path, path: Path) -> Iterator[Recording | Problem]:
-    """A recording for each row of the sheet at `path`, which labels the `files` of `folder`."""
-    sheet = read_sheet(path, _REQUIRED, _OPTIONAL, _ALIASES)
+class _Columns(NamedTuple):
+    place: Sequence[str]
+    texts: Sequence[str]
+    conditions: Sequence[str]
+
+
+def read_labels(
+    path: Path, required: Sequence[str], optional: Sequence[str], aliases: Mapping[str, str]
+) -> Sheet:
+    """Read a sheet of labels, and say which of its columns are passed over."""
+    sheet = read_sheet(path, required, optional, {**_ALIASES, **aliases})
     if sheet.ignored:
         note = "%s: columns not used: %s. Those that are: %s."
-        log.info(note, path.name, ", ".join(sheet.ignored), ", ".join(_REQUIRED + _OPTIONAL))
-    finder, unlabelled, hints = _Finder(files, folder, path.parent), dict(files), 0
-    filled = [column for column in TEXT_FIELDS if any(row.cells.get(column) for row in sheet.rows)]
+        log.info(note, path.name, ", ".join(sheet.ignored), ", ".join([*required, *optional]))
+    return sheet
+
+
+def filled(sheet: Sheet, columns: Sequence[str]) -> list[str]:
+    """Those of `columns` that hold something in some row."""
+    return [column for column in columns if any(row.cells.get(column) for row in sheet.rows)]
+
+
+def place_columns(sheet: Sheet) -> list[str]:
+    """The columns that place a source. One that holds only NaN, as an export's may, is none."""
+    return [
+        column
+        for column in _PLACE
+        if column in sheet.columns
+        if column == _PLACE[0]
+        or any(row.cells[column].lower() not in _UNKNOWN for row in sheet.rows)
+    ]
+
+
+def read(
+    files: Mapping[str, Path],
+    folder: Path,
+    path: Path,
+    *,
+    placed: bool = True,
+    conditions: Sequence[str] = (),
+) -> Iterator[Recording | Problem]:
+    """A recording for each row of the sheet at `path`, which labels the `files` of `folder`.
+
+    The rows need no azimuth unless `placed`. `conditions` are further columns to keep.
+    """
+    required = ["file", *conditions, "azimuth_deg"] if placed else ["file", *conditions]
+    optional = [column for column in (*_PLACE, *_OPTIONAL) if column not in required]
+    sheet = read_labels(path, required, optional, {})
+    finder, unlabelled, hints = Finder(files, folder, path.parent), dict(files), 0
+    columns = _Columns(place_columns(sheet), filled(sheet, TEXT_FIELDS), conditions)
     for row in sheet.rows:
         where = f"{path.name}, line {row.line}"
         if not row.cells["file"]:
@@ -50,7 +103,7 @@ def read(files: Mapping[str, Path], folder: Path, path: Path) -> Iterator[Record
             yield Problem(f"{where}: the folder has no sound file {text!r}.{hint}", unpaired=True)
             continue
         try:
-            yield _recording(sheet, row, names[0], tuple(files[name] for name in names), filled)
+            yield _recording(sheet, row, names[0], tuple(files[name] for name in names), columns)
         except ValueError as error:
             yield Problem(f"{path.name}, {error}")
     for name in unlabelled:
@@ -58,21 +111,38 @@ def read(files: Mapping[str, Path], folder: Path, path: Path) -> Iterator[Record
 
 
 def _recording(
-    sheet: Sheet, row: Row, name: str, paths: tuple[Path, ...], filled: list[str]
+    sheet: Sheet, row: Row, name: str, paths: tuple[Path, ...], columns: _Columns
 ) -> Recording:
-    azimuth = sheet.number(row, "azimuth_deg")
+    place = {column: _number(sheet, row, column) for column in columns.place}
+    conditions = tuple((column, _condition(sheet, row, column)) for column in columns.conditions)
     start = sheet.number(row, "start_s") if row.cells.get("start_s") else 0.0
     end = sheet.number(row, "end_s") if row.cells.get("end_s") else math.inf
-    texts = {column: unescape(row.cells[column]) for column in filled}
+    texts = {column: unescape(row.cells[column]) for column in columns.texts}
     try:
         if not 0 <= start < end:
             raise ValueError(f"found {start:g} s to {end:g} s; expected 0 ≤ start_s < end_s.")
-        return Recording(name, paths, still_source(azimuth), start, end, **text_fields(texts))
+        positions = still_source(**place) if "azimuth_deg" in place else UNPLACED
+        fields = text_fields(texts)
+        return Recording(name, paths, positions, start, end, conditions=conditions, **fields)
     except ValueError as error:
         raise ValueError(f"line {row.line}: {error}") from None
 
 
-class _Finder:
+def _number(sheet: Sheet, row: Row, column: str) -> float:
+    """A cell's number. A distance may be unknown, and a condition infinite as well."""
+    text = row.cells[column].lower()
+    if column not in ("azimuth_deg", "elevation_deg") and text in (*_UNKNOWN, "inf", "-inf"):
+        return float(text or "nan")
+    return sheet.number(row, column)
+
+
+def _condition(sheet: Sheet, row: Row, column: str) -> str | float:
+    if column.endswith(_UNITS):
+        return _number(sheet, row, column)
+    return unescape(row.cells[column])
+
+
+class Finder:
     """Finds the file that a cell names, as it may be written on any system."""
 
     def __init__(self, files: Mapping[str, Path], folder: Path, beside: Path) -> None:
