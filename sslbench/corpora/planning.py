@@ -101,7 +101,7 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
     field_of_view, scored = recipe.field_of_view or needed, recipe.scored or ["azimuth"]
     fold = receiver.elevation_fold if "elevation" in scored else None
     frame_s = takes[0].recording.frame_s
-    discrete = len(azimuths) <= _MOST_POSITIONS and not frame_s
+    discrete = len(azimuths) <= _MOST_POSITIONS and not (frame_s or recipe.recordings.continuous)
     credits = [*recipe.credits]  # and the receiver's, whose responses are stored for steering
     credits += [credit for credit in receiver.credits if credit not in credits]
     return Description.model_validate(

@@ -15,7 +15,8 @@ from sslbench.corpora.matching import Templates
 
 _NULL_DB = -20.0  # a channel that should be this much weaker than another may well be silent
 _SAME, _DISTINCT = 1e-6, 1e-2  # one less the squared correlation of two channels
-_LEAST_MATCH = 0.45
+_LEAST_MATCH = 0.3
+_LUCK = 0.45  # what the best of many changes may add to one recording's match by chance
 _LEAST_GAIN = 0.25  # of the match, for the pairs of channels that a change bears on
 _MOVE_COST = 0.05  # of the match, if all channels move: the simplest order that fits is named
 _RESTARTS = 160  # channels, over all the searches that start from a random order
@@ -103,7 +104,8 @@ def is_better(before: np.ndarray, after: np.ndarray, share: float = 1.0) -> bool
     gain = after - before
     chance = (0.2 + 2 * gain.std()) / np.sqrt(len(gain))
     needed = max(_LEAST_GAIN * after.mean(), chance) * share
-    return bool(after.mean() >= _LEAST_MATCH and gain.mean() > needed)
+    least = _LEAST_MATCH + _LUCK / np.sqrt(len(gain))
+    return bool(after.mean() >= least and gain.mean() > needed)
 
 
 def rewirings(

@@ -63,6 +63,7 @@ class Recordings(LabelledFiles):
     frames: RecipePath | None = None  # a sheet of labels by frame
     frame_s: Annotated[Number, Field(ge=0.01, le=10)] | None = None
     conditions: list[_Condition] | None = None  # further columns of `labels` to keep
+    continuous: bool | None = None  # the azimuths are no fixed positions, however few they are
     head: HeadName | None = None
     mic_spacing_m: Annotated[Number, Field(ge=0.005, le=5)] | None = None
     cut: Cut = "activity"

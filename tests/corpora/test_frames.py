@@ -1,5 +1,7 @@
 """Labels by frame, and `export` and `import` as inverses."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -28,9 +30,13 @@ SCENES = {
     "frames": (
         'scored = ["azimuth", "elevation"]',
         "[receiver]\nambisonics = 1\n[source]\ncount = [1, 2]\nelevation_deg = [-20, 30]\n"
-        "azimuth_deg = { min = -180, max = 180 }\nspeed_deg_s = 40",
+        "azimuth_deg = { min = -180, max = 180 }\nspeed_m_s = 1\npath = 'arc'",
     ),
 }
+
+
+def to_six_decimals(text):
+    return round(float(text), 6)
 
 
 @pytest.mark.parametrize("scene", SCENES)
@@ -44,14 +50,17 @@ def test_a_round_trip_gives_the_same_clips_labels_and_scores(scene, tmp_path, cl
         one, other = (sslbench.open_dataset(tmp_path / name, split) for name in ("first", "again"))
         np.testing.assert_array_equal(other.read(range(len(other))), one.read(range(len(one))))
         for name, column in one.labels.items():
-            if column.ndim != 2:  # places in the room are not read back
+            if name.endswith("azimuth_deg"):  # these are kept to nine decimals
+                np.testing.assert_allclose(other.labels[name], column, atol=1e-9)
+            elif column.ndim != 2:  # places in the room are not read back
                 np.testing.assert_array_equal(other.labels[name], column, err_msg=name)
     np.testing.assert_array_equal(other.responses(), one.responses())
     scores = [
         sslbench.evaluate("srp-phat", tmp_path / name, output=tmp_path / f"{name}-result").metrics
         for name in ("first", "again")
     ]
-    assert scores[0] == scores[1]
+    one, other = (json.loads(json.dumps(each), parse_float=to_six_decimals) for each in scores)
+    assert one == other
 
 
 @pytest.fixture
