@@ -2,7 +2,7 @@ import numpy as np
 import pyroomacoustics as pra
 import pytest
 from matplotlib.path import Path as Polygon
-from scenes import PAIR, error_db, plan_for, planned, schroeder_t30
+from scenes import PAIR, clips_for, error_db, plan_for, planned, schroeder_t30
 
 from sslbench.acoustics.motion import turned
 from sslbench.acoustics.response import impulse_response
@@ -26,12 +26,17 @@ def response_in(room, pose=POSE, source_m=SOURCE_M, receiver=None):
 
 @pytest.mark.parametrize(
     ("keys", "order", "taps"),
-    [({"reflections": "exact", "max_order": 5}, 5, None), ({"absorption": 0.4}, 9, 900)],
+    [
+        ({"reflections": "exact", "max_order": 5}, 5, None),
+        ({"absorption": 0.4}, 9, 900),
+        ({"corners_m": [[0, 0], [9, 1], [1, 8]], "reflections": "exact", "max_order": 4}, 4, None),
+    ],
 )
-def test_an_l_shaped_room_matches_pyroomacoustics(keys, order, taps):
+def test_an_l_shaped_room_and_a_triangle_match_pyroomacoustics(keys, order, taps):
     room = {"corners_m": L, "absorption": 0.25, "high_pass_hz": 0} | keys
     material = pra.Material(room["absorption"])
-    peer = pra.Room.from_corners(np.array(L).T, fs=16_000, max_order=order, materials=material)
+    corners = np.array(room["corners_m"]).T
+    peer = pra.Room.from_corners(corners, fs=16_000, max_order=order, materials=material)
     peer.extrude(3, materials=material)
     peer.add_source(SOURCE_M)
     peer.add_microphone_array((POSE.position_m + turned(np.array(PAIR), POSE.yaw_deg)).T)
@@ -57,6 +62,16 @@ def test_a_rectangular_plan_is_the_shoebox(keys):
     source_m = SOURCE_M if "dimensions" not in keys else np.array([4.9, 2.2, 1.4])
     box, plan = (
         response_in(size | keys, source_m=source_m, receiver={"head": "kemar"})
+        for size in ({"length_m": 6, "width_m": 5}, {"corners_m": BOX})
+    )
+    assert error_db(box, plan) < -50
+
+
+def test_a_moving_voice_in_a_rectangular_plan_is_as_in_the_shoebox():
+    keys = {"receiver": {"position_m": [3.1, 2.3, 1.4]}, "clip_s": 0.25}
+    keys["source"] = {"directivity": "voice", "path": "arc", "distance_m": 1.5, "facing_deg": 70}
+    box, plan = (
+        clips_for("noise", 1, room=size | {"rt60_s": 0.4, "scattering": 0.3}, **keys)[0].audio
         for size in ({"length_m": 6, "width_m": 5}, {"corners_m": BOX})
     )
     assert error_db(box, plan) < -50

@@ -147,4 +147,7 @@ def _walls(outline: Outline) -> list[Any]:
 
     rings = np.stack([outline.starts, outline.ends, outline.ends, outline.starts], axis=1)
     rings -= outline.starts[0]
-    return [libroom.Wall(np.array([ring.real, ring.imag, [-1, -1, 1, 1]])) for ring in rings]
+    walls = [np.array([ring.real, ring.imag, [-1, -1, 1, 1]]) for ring in rings]
+    if len(walls) == 3:  # it wants four; this one lies overhead, faces up and mirrors nothing
+        walls.append(np.array([[0, 0, 1], [0, 1, 0], [2, 2, 2]]))
+    return [libroom.Wall(corners_m) for corners_m in walls]
