@@ -12,6 +12,7 @@ from sslbench.leaderboard.check import check_leaderboard
 from sslbench.reports import pages
 from sslbench.scoring import ranking
 from sslbench.scoring.labels import CONDITIONS, Headings
+from sslbench.scoring.scores import missing_coordinates
 from sslbench.scoring.tallies import METRICS
 
 INDEX, HEADLINE = "index.html", "headline.md"
@@ -45,6 +46,7 @@ def build_leaderboard(
         board=board.settings,
         ranked=ranked,
         metrics=METRICS,
+        missing_coordinates=missing_coordinates,
         rank_rule=ranking.RULE,
         too_few=ranking.TOO_FEW,
         conditions=Headings(CONDITIONS, part="Part"),

@@ -82,6 +82,14 @@ class Standings:
             found.discard("front_back_rate")
         return [name for name in self.track.dataset.task.worth_showing(_BESIDE) if name in found]
 
+    @property
+    def notes(self) -> list[str]:
+        """What scoring says of all entries alike, and then of single ones, by name."""
+        each = [(place.result.about.name, place.result.scores.notes) for place in self.places]
+        shared = [note for note in each[0][1] if all(note in notes for _, notes in each)]
+        own = [f"{name}: {note}" for name, notes in each for note in notes if note not in shared]
+        return shared + own
+
     def place_of(self, slug: str) -> Place | None:
         """An entry's row, by the name of its folder."""
         return next((place for place in self.places if place.result.slug == slug), None)

@@ -11,7 +11,8 @@ from sslbench.core.positions import Columns, Positions
 from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.task import Task
 
-_MOST_KINDS, _MOST_POSITIONS, _MOST_VALUES, _MOST_BINS = 100, 72, 12, 8
+_MOST_POSITIONS, _MOST_VALUES, _MOST_BINS = 72, 12, 8
+_MOST_NAMES = {"kind": 100, "head": 100, "room": 12, "noise": 12}
 _SECTOR_DEG = 30
 
 
@@ -26,7 +27,7 @@ class Subset(NamedTuple):
 def divide(labels: Columns, task: Task) -> dict[str, list[Subset]]:
     """The parts for each condition that is known and takes more than one value."""
     divisions = {}
-    for name, most in (("kind", _MOST_KINDS), ("room", _MOST_VALUES), ("head", _MOST_KINDS)):
+    for name, most in _MOST_NAMES.items():
         if name in labels:
             texts, index = np.unique(labels[name], return_inverse=True)
             if len(texts) <= most:

@@ -15,7 +15,7 @@ from sslbench.metrics import intervals
 
 # A label may be added freely. A stored result or a frozen track is scored by those that it holds.
 SCORED_LABELS: dict[str, type] = {
-    **dict.fromkeys(["clip_id", "kind", "group", "room", "head", "scene", "swept"], str),
+    **dict.fromkeys(["clip_id", "kind", "group", "room", "head", "noise", "scene", "swept"], str),
     **dict.fromkeys(["azimuth_deg", "elevation_deg", "distance_m", "rt60_s", "snr_db"], float),
     **dict.fromkeys(["frame_azimuth_deg", "frame_elevation_deg", "frame_distance_m"], float),
     "frame_active": bool,
@@ -39,6 +39,7 @@ CONDITIONS = Headings(
     snr_db="SNR (dB)",
     room="Room",
     head="Head",
+    noise="Noise recording",
 )
 _MOST_NAMED = 5
 

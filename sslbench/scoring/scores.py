@@ -154,6 +154,12 @@ def _task_notes(task: Task, predictions: Columns) -> list[str]:
         notes.append("The array is flat: up and down were folded together before scoring.")
     if task.on_sphere and not task.by_frame:
         notes.append("MAE is of azimuth alone. RMSE, median and accuracies are great-circle.")
+    return notes + missing_coordinates(task, predictions)
+
+
+def missing_coordinates(task: Task, predictions: Columns) -> list[str]:
+    """A note for each coordinate that is scored, but that the answers lack."""
+    notes: list[str] = []
     given = Positions.of(predictions)
     if np.isnan(given.azimuth_deg).all():
         return notes

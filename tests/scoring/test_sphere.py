@@ -12,8 +12,10 @@ from sslbench.build.making import build
 from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.dataset.plan import Clip
+from sslbench.leaderboard.board import open_board
 from sslbench.leaderboard.check import check_leaderboard
 from sslbench.leaderboard.entries import submit
+from sslbench.leaderboard.standings import standings
 from sslbench.metrics.tracking import Pairing
 from sslbench.models.answers import check_answers
 from sslbench.scoring.predictions import read_predictions
@@ -236,3 +238,10 @@ def test_a_slid_model_goes_through_files_and_onto_a_board(tmp_path):
     submit([first], to=tmp_path / "board", name="mine", authors="Us")
     (entry,) = check_leaderboard(tmp_path / "board")
     assert entry.scores.metrics == result.metrics
+
+    level = sslbench.evaluate(lambda audio: np.full(len(audio), 20), data, name="level")
+    assert level.metrics["ospa_deg"] == pytest.approx(30)
+    submit([level], to=tmp_path / "board", authors="Us")
+    board = open_board(tmp_path / "board")
+    (table,) = standings(board, check_leaderboard(board.folder))
+    assert [note[:26] for note in table.notes if "at 0°" in note] == ["level: Elevation is scored"]
