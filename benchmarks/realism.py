@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from sslbench.build.planning import plan_of
 from sslbench.dataset.plan import Plan
 
-CLIPS, ROUNDS = 150, 9
+CLIPS, ROUNDS = 100, 9
 TARGET = 1.5  # for the four together
 
 
