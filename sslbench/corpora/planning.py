@@ -114,7 +114,7 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
             "fold_axis_deg": 90.0 if axis_deg is None else axis_deg,
             "fold_elevation": "mirror" if fold == "cone" and field_of_view == "full" else fold,
             "azimuths_deg": azimuths if discrete else None,
-            "elevations_deg": _elevation_range(takes),
+            "elevations_deg": _elevation_range(takes, recipe.recordings.elevations_deg),
             "frame_s": frame_s,
             "scored": scored,
             "receiver": receiver.info,
@@ -130,12 +130,15 @@ def _azimuths(takes: Iterable[Take]) -> set[float]:
     return {azimuth for column in columns for azimuth in column[~np.isnan(column)].tolist()}
 
 
-def _elevation_range(takes: Sequence[Take]) -> tuple[float, float] | None:
+def _elevation_range(
+    takes: Sequence[Take], stated: tuple[float, float] | None
+) -> tuple[float, float] | None:
+    """The lowest and highest of the labels' elevations and the `stated` ones."""
     places = [place for take in takes for place in (take.positions, take.recording.middle) if place]
     known = [place.elevation_deg.ravel() for place in places if place.elevation_deg is not None]
-    if not known:
+    every = np.concatenate([*known, stated or ()])
+    if not every.size:
         return None
-    every = np.concatenate(known)
     return float(np.nanmin(every)), float(np.nanmax(every))
 
 

@@ -64,6 +64,8 @@ def _settings(manifest: Manifest, stored: StoredSplit) -> dict[str, Any]:
         recordings |= {"frames": FRAMES_FILE, "frame_s": manifest.frame_s}
     elif manifest.azimuths_deg is None:
         recordings["continuous"] = True
+    if manifest.leaves_plane:
+        recordings["elevations_deg"] = manifest.elevation_range_deg
     own = {"clip_id", "kind", "group", *_RESERVED, *Positions.of_clips(stored.labels).columns()}
     plain = (name for name, column in stored.labels.items() if column.ndim == 1)
     if conditions := sorted({*plain} - own):

@@ -17,6 +17,7 @@ from sslbench.recipe.room import RoomTable
 from sslbench.recipe.source import InterferersTable, SourceTable
 
 Channel = Annotated[Whole, Field(ge=0)]
+_Elevation = Annotated[Number, Field(ge=-90, le=90)]
 Cut = Literal["activity", "onsets", "peaks", "all"]
 
 
@@ -64,6 +65,7 @@ class Recordings(LabelledFiles):
     frame_s: Annotated[Number, Field(ge=0.01, le=10)] | None = None
     conditions: list[_Condition] | None = None  # further columns of `labels` to keep
     continuous: bool | None = None  # the azimuths are no fixed positions, however few they are
+    elevations_deg: tuple[_Elevation, _Elevation] | None = None  # a range wider than the labels'
     head: HeadName | None = None
     mic_spacing_m: Annotated[Number, Field(ge=0.005, le=5)] | None = None
     cut: Cut = "activity"
