@@ -32,22 +32,19 @@ class Sphere(Receiver):
 
 @lru_cache(maxsize=8)
 def on_sphere(
-    radius_m: float, microphones: tuple[tuple[float, float, float], ...], sample_rate: int
+    radius_m: float,
+    microphones: tuple[tuple[float, float, float], ...],
+    sample_rate: int,
+    directions: int | None = None,
 ) -> Head:
     """What microphones on a rigid sphere hear of plane waves, by Rayleigh's series.
 
     `microphones` are unit vectors from the centre, one a channel. `tables.prepare_head` turns the
-    result into the renderer's form.
+    result into the renderer's form. It has that many `directions`, or else rings 10° apart.
     """
     from scipy.special import spherical_jn, spherical_yn
 
-    rings = [np.array([[0.0, 0.0, 1.0], [0.0, 0.0, -1.0]])]
-    for elevation in range(-80, 90, 10):
-        count = 4 * round(18 * np.cos(np.radians(elevation)))
-        if elevation == 0:
-            count *= 2
-        rings.append(angles.direction(np.arange(count) * 360 / count, elevation))
-    vectors = np.concatenate(rings)
+    vectors = _rings() if directions is None else _spiral(directions)
     cosine = np.clip(vectors @ np.transpose(microphones), -1, 1)
 
     # At twice the rate the spectrum can fade out above the band that will be heard.
@@ -69,3 +66,21 @@ def on_sphere(
     onsets_s = centre_s + crossing_s * path
     grid, ears_m = triangulate(vectors), radius_m * np.array(microphones)
     return Head(responses.astype(np.float32), rate, grid, onsets_s, "sphere", {}, ears_m)
+
+
+def _rings() -> np.ndarray:
+    rings = [np.array([[0.0, 0.0, 1.0], [0.0, 0.0, -1.0]])]
+    for elevation in range(-80, 90, 10):
+        count = 4 * round(18 * np.cos(np.radians(elevation)))
+        if elevation == 0:
+            count *= 2
+        rings.append(angles.direction(np.arange(count) * 360 / count, elevation))
+    return np.concatenate(rings)
+
+
+def _spiral(count: int) -> np.ndarray:
+    """Unit vectors that share the sphere evenly, a golden angle apart in azimuth."""
+    height = (2 * np.arange(count) + 1) / count - 1
+    return angles.direction(
+        np.arange(count) * 180 * (3 - np.sqrt(5)), np.degrees(np.arcsin(height))
+    )
