@@ -13,6 +13,7 @@ from sslbench.build.making import build, split_fingerprints, stored_bytes
 from sslbench.build.planning import plan_of
 from sslbench.core import files
 from sslbench.core.errors import UserError
+from sslbench.dataset import steering
 from sslbench.dataset.manifest import MANIFEST_FILE
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import open_dataset, read_manifest
@@ -74,6 +75,9 @@ def _whole(folder: Path, splits: Sequence[str]) -> bool:
         for split in splits:
             stored = open_dataset(folder, split)
             stored.responses()
+        steering.receiver_of(stored)
     except UserError:
+        return False
+    if steering.is_needed(stored.manifest) and stored.manifest.steering_checksum is None:
         return False
     return all(split.members is not None for split in stored.manifest.splits.values())

@@ -22,7 +22,16 @@ from sslbench.core.errors import UserError, refuse
 from sslbench.core.files import expand_home
 from sslbench.core.outputs import check_writable
 from sslbench.core.tables import plain
-from sslbench.dataset.manifest import FORMAT_VERSION, RECEIVER_FILE, SPLITS, Manifest, Shard, Split
+from sslbench.dataset import steering
+from sslbench.dataset.manifest import (
+    FORMAT_VERSION,
+    RECEIVER_FILE,
+    SPLITS,
+    STEERING_FILE,
+    Manifest,
+    Shard,
+    Split,
+)
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.shards import checksum, clip_bytes
 from sslbench.dataset.space import check_space
@@ -194,7 +203,10 @@ def _all_shards(plan: Plan, layout: Layout, outcomes: list[Outcome]) -> dict[str
 
 def _finish(plan: Plan, layout: Layout, shards: dict[str, Shard]) -> None:
     responses = plan.responses()
-    arrays = {RECEIVER_FILE: responses}
+    arrays, steering_checksum = {RECEIVER_FILE: responses}, None
+    if steering.is_needed(plan.description):
+        arrays[STEERING_FILE] = steering.pack(plan.tables())
+        steering_checksum = checksum({"steering": arrays[STEERING_FILE]})
     splits = {
         split: Split(
             clips=plan.sizes[split],
@@ -211,6 +223,7 @@ def _finish(plan: Plan, layout: Layout, shards: dict[str, Shard]) -> None:
         fingerprint=layout.fingerprint,
         receiver_checksum=checksum({"responses": responses}),
         splits=splits,
+        steering_checksum=steering_checksum,
     )
     claims.finish(layout.folder, manifest, arrays)
 

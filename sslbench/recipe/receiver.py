@@ -12,6 +12,7 @@ from sslbench.acoustics.receivers.choosing import BUILT_IN_HEADS, make_receiver
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.receivers.patterns import HIGHEST_ORDER, PRESSURE_SHARES
 from sslbench.acoustics.receivers.sadie import SPLIT_OF
+from sslbench.acoustics.receivers.sphere import Sphere
 from sslbench.core import limits
 from sslbench.core.errors import UserError, suggest
 from sslbench.recipe.fields import (
@@ -143,7 +144,8 @@ class ReceiverTable(Table):
             return 0.0
         if self.baffle_radius_m is not None:
             return self.baffle_radius_m
-        return self.radius_m or _HEAD_RADIUS_M
+        largest_m = extremes(self.scale)[1] * (self.radius_m or Sphere.radius_m)
+        return max(self.radius_m or _HEAD_RADIUS_M, largest_m)
 
     def with_files_listed(self) -> Self:
         """The table with each folder or pattern of heads spelt out as its files."""

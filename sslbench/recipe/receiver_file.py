@@ -35,6 +35,8 @@ def read_receiver_table(file: str | Path) -> ReceiverTable:
     else:
         table = table.with_files_listed()
         problems = list(shape_problems(table))
+        if not (table.head or table.mics_m or table.ambisonics):
+            problems.append("receiver: it names no device; give head, mics_m or ambisonics.")
         if len(table.heads) > 1:
             problems.append("receiver.head: it means several heads; name the one that recorded.")
         if table.scale != 1:

@@ -31,7 +31,11 @@ def both(rate, receiver, room, materials, **options):
     sides = len(scene.room.size_m)
     peer = pra.ShoeBox(scene.room.size_m, fs=rate, max_order=6, materials=materials, **options)
     peer.add_source(source[:sides])
-    if "mics_m" in receiver:
+    if "pattern" in receiver:
+        for mic_m in turned(np.array(receiver["mics_m"]), yaw):
+            pattern = pra.directivities.HyperCardioid(mic_m / np.linalg.norm(mic_m))
+            peer.add_microphone(position + mic_m, directivity=pattern)
+    elif "mics_m" in receiver:
         peer.add_microphone_array((position + turned(np.array(receiver["mics_m"]), yaw)).T[:sides])
     else:
         sofa = read_sofa(KEMAR)
@@ -42,6 +46,12 @@ def both(rate, receiver, room, materials, **options):
     peer.compute_rir()
     taps = max(len(rir[0]) for rir in peer.rir)
     return ours, np.array([np.pad(rir[0], (0, taps - len(rir[0]))) for rir in peer.rir])
+
+
+def test_directional_microphones():
+    receiver = {"mics_m": [*PAIR, [0.1, 0, 0.1]], "pattern": "hypercardioid", "yaw_deg": 50}
+    ours, theirs = both(16_000, receiver, {"absorption": 0.25}, pra.Material(0.25))
+    assert error_db(theirs, ours) < -40
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])

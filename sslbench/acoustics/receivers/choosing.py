@@ -1,5 +1,6 @@
 """The one place where a user's words decide the kind of receiver. A new kind gets a line here."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -48,7 +49,10 @@ def make_receiver(
     if ambisonics is not None:
         if chosen:
             check_chosen(chosen, (ambisonics + 1) ** 2, f"order {ambisonics}")
-        return Ambisonics(ambisonics, chosen)
+            order = max(1, math.isqrt(max(chosen)))  # higher orders hold the lower ones
+            whole_order = chosen == tuple(range((order + 1) ** 2))
+            return Ambisonics(order, None if whole_order else chosen)
+        return Ambisonics(ambisonics)
     if mic_spacing_m is not None:
         mics_m = [(0.0, mic_spacing_m / 2, 0.0), (0.0, -mic_spacing_m / 2, 0.0)]
     if mics_m is not None:

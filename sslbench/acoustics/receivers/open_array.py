@@ -5,13 +5,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from sslbench.acoustics.filters import delay_table
+from sslbench.acoustics.filters import SPEED_OF_SOUND, delay_table
 from sslbench.acoustics.receivers import patterns, symmetry
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.receivers.directions import EVERYWHERE
 from sslbench.acoustics.receivers.info import ElevationFold, ReceiverInfo
 from sslbench.acoustics.receivers.sphere import on_sphere
 from sslbench.acoustics.receivers.tables import ReceiverTables, prepare_head
+
+# A rigid sphere's table is fine enough to be interpolated to −40 dB, as far as memory allows.
+_DIRECTIONS_PER_KA = 600
+_FEWEST_DIRECTIONS, _MOST_DIRECTIONS, _MOST_FILTERS = 1000, 12_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -94,7 +98,11 @@ class BaffledArray(_Array):
 
     def tables(self, sample_rate: int, scale: float = 1.0) -> ReceiverTables:
         microphones = tuple(map(tuple, self._outwards.tolist()))
-        return prepare_head(on_sphere(self.radius_m, microphones, sample_rate), sample_rate, scale)
+        highest_ka = np.pi * sample_rate * self.radius_m / SPEED_OF_SOUND
+        most = min(_MOST_DIRECTIONS, _MOST_FILTERS // self.channels)
+        directions = int(np.clip(_DIRECTIONS_PER_KA * highest_ka, _FEWEST_DIRECTIONS, most))
+        head = on_sphere(self.radius_m, microphones, sample_rate, directions)
+        return prepare_head(head, sample_rate, scale)
 
 
 def open_tables(points_m: np.ndarray, weights: np.ndarray, sample_rate: int) -> ReceiverTables:
