@@ -124,14 +124,6 @@ class Setup:
             self.notes.append(note)
         return self.receiver.responses
 
-    def note_other_receiver(self, model: str, trained_on: ReceiverInfo) -> None:
-        """Note it if the model learnt from a head and now hears an array, or the reverse."""
-        if self.receiver.kind != trained_on.kind:
-            self.notes.append(
-                f"{model} was trained on another kind of receiver ({trained_on.name}) than the "
-                f"one that heard this audio ({self.receiver.name}), so expect large errors."
-            )
-
     def path(self, name: str | Path) -> Path:
         """A file or folder beside the model. The result records its hash."""
         path = self.folder / name
