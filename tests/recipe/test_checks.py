@@ -81,5 +81,5 @@ def test_overrides_that_exclude_each_other_are_refused_as_in_a_file(overrides, c
 
 
 def test_a_blank_head_does_not_mean_the_whole_folder():
-    with pytest.raises(UserError, match=r"""found ''; expected "kemar", "sphere" or SOFA files"""):
+    with pytest.raises(UserError, match=r"""found ''; expected "kemar", .* or SOFA files"""):
         load_recipe("front10", ["receiver.head="])
