@@ -1,7 +1,7 @@
 """Steered response power with the phase transform, steered by the receiver's own responses.
 
-It searches elevation too where sources leave the horizon. Channels at one point, as in ambisonics,
-are whitened together, because their direction lies in their levels.
+It searches elevation too where sources leave the horizon. Directional microphones and ambisonic
+channels are whitened together, because their direction lies in their levels.
 
 ``--option by_coherence=true`` favours the bands in which a faint source lies.
 """
@@ -12,7 +12,6 @@ import numpy as np
 
 from sslbench.core.errors import UserError
 from sslbench.cues import steering
-from sslbench.cues.search import is_coincident
 from sslbench.models import steered
 from sslbench.models.setup import Setup
 
@@ -46,9 +45,10 @@ def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
         answers = steered.answers_at(np.array(directions), region)
         return answers | {"confidence": np.clip(fits, 0, 1)}
 
-    if region.is_level and not is_coincident(responses):
+    phase_only = not steered.is_directional(setup)
+    if region.is_level and phase_only:
         view = steering.in_view(setup.field_of_view, setup.fold_axis_deg)
         power = steering.SteeredPower(responses, rate, view, band, by_coherence)
         return on_the_horizon
-    beams = steered.beams_for(setup, region, band, phase_only=True, by_coherence=by_coherence)
+    beams = steered.beams_for(setup, region, band, phase_only=phase_only, by_coherence=by_coherence)
     return on_the_sphere

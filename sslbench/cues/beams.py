@@ -6,11 +6,12 @@ from functools import partial
 import numpy as np
 
 from sslbench.cues.correlation import unit_magnitude
-from sslbench.cues.search import Region, Steering, is_coincident
+from sslbench.cues.search import Region, Steering
 from sslbench.cues.steering import Analysis, longest_lag
 
 _COARSE_DEG = (4.0, 10.0)  # the least and the most step of the first grid
 _CYCLES = 0.75  # that the widest pair's phase may turn from one point of a grid to the next
+_LOADING = 0.02  # of a diffuse field's power, for the microphones' own noise
 _TINY = np.finfo(np.float32).tiny
 
 
@@ -23,7 +24,9 @@ class Beams:
     Parameters
     ----------
     all_round : responses (direction, channel, tap) to directions spread evenly round the receiver.
-    phase_only : leave out the channels' levels, unless they are all that the receiver has.
+    phase_only : leave out the channels' levels.
+    directional : mix the channels so that a diffuse field is white in them. Otherwise what the
+        broad patterns share would drown what tells directions apart.
     """
 
     def __init__(
@@ -35,21 +38,18 @@ class Beams:
         band_hz: tuple[float, float],
         *,
         phase_only: bool,
+        directional: bool = False,
         by_coherence: bool = False,
     ) -> None:
-        self._steering, self._region = steering, region
-        coincident = is_coincident(all_round)
-        self._phase_only = phase_only and not coincident
-        # With these gains a diffuse field is as loud in every ambisonic channel, and favours none.
-        powers = np.square(all_round).sum(axis=(0, 2))
-        self._gains = np.ones_like(powers)
-        if coincident:
-            self._gains /= np.sqrt(np.maximum(powers / powers.max(), 0.01))
-            all_round = all_round[:, [powers.argmax()] * 2]  # a negative gain would pass for a lag
-        self.analysis = Analysis(all_round, sample_rate, band_hz, by_coherence and not coincident)
-        self._cycles_a_degree = np.radians(self.analysis.hz * longest_lag(all_round) / sample_rate)
+        self._steering, self._region, self._phase_only = steering, region, phase_only
+        pulses = np.abs(all_round) if directional else all_round  # a gain may be negative
+        self.analysis = Analysis(pulses, sample_rate, band_hz, by_coherence and not directional)
+        self._cycles_a_degree = np.radians(self.analysis.hz * longest_lag(pulses) / sample_rate)
         self._step_deg = float(np.clip(_CYCLES / self._cycles_a_degree[-1], *_COARSE_DEG))
         self._turns = np.empty((0, 0), np.complex64)  # (tap, bin), the transform of a response
+        self._mix = None  # (bin, channel, channel)
+        if directional:
+            self._mix = _whitening(self._spectra(all_round, len(self.analysis.hz)))
         self._grid = region.grid(self._step_deg)
         self._grid_vectors = self._vectors(self._grid, self._step_deg)
 
@@ -121,23 +121,37 @@ class Beams:
         return _votes(vector.mT @ vector.conj(), weights)
 
     def _covariance(self, spectra: np.ndarray) -> np.ndarray:
-        by_bin = np.multiply(spectra.transpose(2, 0, 1), self._gains[:, None], order="C")
+        by_bin = np.ascontiguousarray(spectra.transpose(2, 0, 1))
+        if self._mix is not None:
+            by_bin = self._mix @ by_bin
         return by_bin @ by_bin.conj().mT
 
     def _vectors(self, directions: np.ndarray, step_deg: float) -> np.ndarray:
         """(bin, direction, channel), in the bins whose peaks a grid of `step_deg` cannot miss."""
-        responses = (self._steering(directions) * self._gains[:, None]).astype(np.float32)
-        taps, bins = responses.shape[2], np.count_nonzero(self._cycles_a_degree * step_deg < 1)
+        bins = max(np.count_nonzero(self._cycles_a_degree * step_deg < 1), 1)
+        vectors = self._spectra(self._steering(directions), bins)
+        if self._mix is not None:
+            vectors = vectors @ self._mix[:bins].mT
+        if self._phase_only:
+            return unit_magnitude(vectors) * vectors.shape[2] ** -0.5
+        return vectors / np.maximum(np.linalg.norm(vectors, axis=2, keepdims=True), _TINY)
+
+    def _spectra(self, responses: np.ndarray, bins: int) -> np.ndarray:
+        """(bin, direction, channel). Responses are so short that a product beats an FFT."""
+        taps = responses.shape[2]
         if taps > len(self._turns):
             cycles = np.outer(np.arange(taps), self.analysis.hz / self.analysis.sample_rate)
             self._turns = np.exp(-2j * np.pi * cycles).astype(np.complex64)
-        # Responses are far shorter than frames, so a product is quicker than an FFT.
-        turns = self._turns[:taps, : max(bins, 1)].view(np.float32)
-        spectra = (responses.reshape(-1, taps) @ turns).view(np.complex64)
-        vectors = np.ascontiguousarray(spectra.T).reshape(-1, *responses.shape[:2])
-        if self._phase_only:
-            return unit_magnitude(vectors) * responses.shape[1] ** -0.5
-        return vectors / np.maximum(np.linalg.norm(vectors, axis=2, keepdims=True), _TINY)
+        turns = self._turns[:taps, :bins].view(np.float32)
+        spectra = (responses.reshape(-1, taps).astype(np.float32) @ turns).view(np.complex64)
+        return np.ascontiguousarray(spectra.T).reshape(-1, *responses.shape[:2])
+
+
+def _whitening(all_round: np.ndarray) -> np.ndarray:
+    """The mixes (bin, channel, channel) that whiten spectra (bin, direction, channel)."""
+    powers, axes = np.linalg.eigh(all_round.mT @ all_round.conj())
+    shares = powers / powers.mean(axis=1, keepdims=True)
+    return (axes / np.sqrt(shares + _LOADING)[:, None]).conj().mT
 
 
 def _votes(matrices: np.ndarray, weights: np.ndarray) -> np.ndarray:

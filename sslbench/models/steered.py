@@ -39,10 +39,16 @@ def region_of(setup: Setup, *, by_delays: bool = False) -> Region:
     return region.one_side() if setup.fold_elevation == "mirror" else region
 
 
+def is_directional(setup: Setup) -> bool:
+    """Whether the channels have patterns, so that the direction lies in their levels."""
+    return setup.receiver.pattern is not None or is_coincident(setup.steering_responses())
+
+
 def beams_for(setup: Setup, region: Region, band_hz: tuple[float, float], **how: bool) -> Beams:
-    """`Beams` for the setup's receiver; `how` are its keyword arguments."""
+    """`Beams` for the setup's receiver; `how` are further keyword arguments."""
     known = Region() if setup.knows_sphere else region
     all_round = setup.steering(known.grid(_ALL_ROUND_DEG))
+    how["directional"] = is_directional(setup)
     return Beams(setup.steering, all_round, setup.sample_rate, region, band_hz, **how)
 
 

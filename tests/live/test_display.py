@@ -224,3 +224,18 @@ def test_a_file_waits_for_its_page_and_stays_until_that_is_closed(page, start, s
         assert page.locator("#track").get_attribute("d").count("M") == 3
     page.goto("about:blank")
     assert live.wait(30) == 0
+
+
+def test_an_array_shows_elevation(page, tmp_path):
+    from playwright.sync_api import expect
+
+    (tmp_path / "device.toml").write_text("[receiver]\nambisonics = 1\n")
+    listener = Listener(None, RATE, Settings(receiver=tmp_path / "device.toml"))
+    gains = [1, 0.75**0.5, 0.5, 0]  # W, Y, Z and X of a source to the left and 30° up
+    with Display(listener, "a.wav") as display:
+        page.goto(display.url)
+        expect(page.locator("#heights")).to_be_hidden()
+        play(display, listener, np.outer(gains, np.random.default_rng(0).normal(0, 0.1, RATE)))
+        expect(page.locator("#azimuth")).to_have_text("+90°")
+        expect(page.locator("#elevation")).to_have_text("elevation +30°")
+        expect(page.locator("#heights")).to_be_visible()

@@ -81,6 +81,22 @@ def test_any_receiver(name, receiver):
     assert misses_deg(name, setup, audio, truth).max() < 3
 
 
+def test_close_cardioids_are_read_by_their_levels_in_diffuse_noise():
+    capsules = 0.17 * np.array(CUBE)[[0, 3, 5, 6]]
+    setup, random = setup_of(mics_m=capsules.tolist(), pattern="cardioid"), np.random.default_rng(0)
+
+    def heard(directions):
+        dry = random.normal(size=(len(directions), 1, 4000))
+        return fftconvolve(dry, setup.steering(directions), axes=2)[..., :4000]
+
+    noise = heard(Region().grid(20)).sum(axis=0)
+    audio = heard(ALL_ROUND)
+    assert (
+        misses_deg("srp-phat", setup, audio / audio.std() + noise / noise.std(), ALL_ROUND).max()
+        < 3
+    )
+
+
 def test_ambisonics_on_the_horizon_needs_levels_and_not_delays():
     setup, azimuths = setup_of((0, 0), ambisonics=1), np.radians([25, -160])
     gains = np.stack([[1, 1], np.sin(azimuths), [0, 0], np.cos(azimuths)], axis=1)
