@@ -23,6 +23,7 @@ _USABLE, _SURE = 0.4, 0.7  # the best direction's match
 _DOUBT, _FAR = 0.3, 0.5  # by which the label's match falls short of it
 _SAMPLE = 16  # recordings, and up to twice as many, that stand for all in a fault common to all
 _AS_GOOD = 0.05
+_MOST_READINGS = 2  # one direction alone fits both as turned and as mirrored
 
 
 class _Heard(NamedTuple):
@@ -129,8 +130,8 @@ def _conventions(
         return np.array([match[_near(one, reading)].max() for match, one in pairs])
 
     option, before, readings = partial(setting, flag=flags), matches(heard, table), []
-    for front in sorted(range(-135, 181, 45), key=abs):
-        for positive in ("left", "right"):
+    for positive in sorted(["left", "right"], key=lambda side: side != table.azimuth_positive):
+        for front in sorted(range(-135, 181, 45), key=abs):
             change: dict[str, str | float] = {"azimuth_positive": positive}
             change["azimuth_front_deg"] = front
             new = [option(key, to) for key, to in change.items() if to != getattr(table, key)]
@@ -144,4 +145,4 @@ def _conventions(
         readings.append((matches(others, table), text))
     better = [(float(after.mean()), text) for after, text in readings if is_better(before, after)]
     best = max((match for match, _ in better), default=0.0)
-    return [reading for reading in better if reading[0] >= best - _AS_GOOD][:1]
+    return [reading for reading in better if reading[0] >= best - _AS_GOOD][:_MOST_READINGS]

@@ -1,5 +1,6 @@
 """The label check that suits a receiver: by one delay for a left and a right ear, else by all."""
 
+import logging
 from collections.abc import Sequence
 from functools import cache
 
@@ -11,10 +12,13 @@ from sslbench.corpora import delays
 from sslbench.corpora.array_check import ArrayCheck
 from sslbench.corpora.label_check import Heard, Label, check_labels, convert, longest_delay_s
 from sslbench.corpora.matching import Templates
-from sslbench.corpora.wiring import channel_faults
+from sslbench.corpora.wiring import alike_channels, channel_faults
 from sslbench.recipe.recordings import LabelledFiles
 from sslbench.sounds import audio
 
+log = logging.getLogger(__name__)
+
+_FEW_PLACES = 8  # with more, hardly two channels are alike at all of them
 _ASKEW = 0.1  # the most that a pair side by side is offset in other directions, as a share
 _EARS_S = (0.45e-3, 1e-3)  # the delay between a head's ears, for a source on the left
 _BRIEF_CLARITY = 0.15  # the most that a brief sound counts for: it decides nothing alone
@@ -41,6 +45,7 @@ class LabelCheck:
         self.receiver, self.table = receiver, table
         self.is_pair = is_pair(receiver)
         self._pairs: list[Heard] = []
+        self._places: set[Label] = set()
         self._array = ArrayCheck(table)
         self._templates = cache(lambda rate: Templates(receiver, rate))
 
@@ -50,16 +55,14 @@ class LabelCheck:
         """The dead and doubled channels in (channel, sample) audio from the places of `labels`."""
         if not channel_faults(sound, numbers):
             return []
-        azimuth_deg = convert([label.azimuth_deg for label in labels], self.table)
-        towards = angles.direction(azimuth_deg, [label.elevation_deg or 0.0 for label in labels])
-        towards = towards[self.receiver.covers(towards)]
-        expected = self.receiver.steering(towards, rate) if len(towards) else None
-        return channel_faults(sound, numbers, expected)
+        return channel_faults(sound, numbers, self._expected(labels, rate))
 
     def hear(self, label: Label, excerpts: Sequence[np.ndarray], rate: int) -> None:
         """Take (channel, sample) excerpts of the source that `label` places."""
         if not self.is_pair:
             self._array.hear(label, excerpts, self._templates(rate))
+            if len(self._places) <= _FEW_PLACES:
+                self._places.add(Label("", label.azimuth_deg, label.elevation_deg))
             return
         sounds = [audio.resample(excerpt, rate, delays.RATE) for excerpt in excerpts]
         delay = delays.direct_delay(sounds, longest_delay_s(self.receiver.info.spacing_m))
@@ -72,6 +75,22 @@ class LabelCheck:
     def problems(self, where: str, numbers: Sequence[int], *, flags: bool = False) -> list[str]:
         """What to refuse with. `numbers` are the channels' own; `flags` names options too."""
         if not self.is_pair:
+            self._note_alike(where, numbers)
             return self._array.problems(where, numbers, flags=flags)
         spacing_m = self.receiver.info.spacing_m if self.receiver.is_open else None
         return check_labels(self._pairs, self.table, where, spacing_m=spacing_m, flags=flags)
+
+    def _expected(self, labels: Sequence[Label], rate: int) -> np.ndarray | None:
+        """The receiver's responses (direction, channel, tap) to the labels, if it has any."""
+        azimuth_deg = convert([label.azimuth_deg for label in labels], self.table)
+        towards = angles.direction(azimuth_deg, [label.elevation_deg or 0.0 for label in labels])
+        towards = towards[self.receiver.covers(towards)]
+        return self.receiver.steering(towards, rate) if len(towards) else None
+
+    def _note_alike(self, where: str, numbers: Sequence[int]) -> None:
+        if not 0 < len(self._places) <= _FEW_PLACES:
+            return
+        expected = self._expected(list(self._places), 2 * delays.RATE)
+        if expected is not None and (pairs := alike_channels(expected, numbers)):
+            note = "%s: channels %s hear every labelled place alike, so their order is unchecked."
+            log.warning(note, where, ", ".join(pairs))

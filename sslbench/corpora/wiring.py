@@ -19,6 +19,7 @@ _LEAST_MATCH = 0.3
 _LUCK = 0.45  # what the best of many changes may add to one recording's match by chance
 _LEAST_GAIN = 0.25  # of the match, for the pairs of channels that a change bears on
 _MOVE_COST = 0.05  # of the match, if all channels move: the simplest order that fits is named
+_FURTHER = 3  # channels' worth of gain, by which another order must beat a single exchange
 _RESTARTS = 160  # channels, over all the searches that start from a random order
 
 
@@ -43,6 +44,17 @@ def channel_faults(
             f"channel {numbers[copy]} doubles channel {numbers[doubled[:, copy].argmax()]}"
         )
     return faults
+
+
+def alike_channels(expected: np.ndarray, numbers: Sequence[int]) -> list[str]:
+    """The pairs, in words, that have the same responses (direction, channel, tap) throughout."""
+    sound = np.hstack(list(expected))
+    energy = np.square(sound).sum(axis=1)
+    return [
+        f"{numbers[one]} and {numbers[other]}"
+        for one, other in itertools.combinations(range(len(sound)), 2)
+        if np.square(sound[one] - sound[other]).sum() < _DISTINCT * energy[one]
+    ]
 
 
 def _compare(sound: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -141,7 +153,12 @@ def rewirings(
         reversal, best = trials[int(np.argmax(means))], max(means)
     changes = [reversal]
     if near:
-        changes.append(Rewiring(_best_order(templates, covariances, [own[0] for own in near])))
+        exchange, order = map(Rewiring, _orders(templates, covariances, [own[0] for own in near]))
+        simpler = matches(exchange)
+        suffices = is_better(before, simpler, exchange.share) and not is_better(
+            simpler, matches(order), _FURTHER / len(as_given)
+        )
+        changes.append(exchange if suffices else order)
     found = []
     for change in changes:
         after = matches(change)
@@ -150,10 +167,13 @@ def rewirings(
     return sorted(found, key=lambda change: -change.match)
 
 
-def _best_order(
+def _orders(
     templates: Templates, covariances: Sequence[np.ndarray], directions: Sequence[int]
-) -> tuple[int, ...]:
-    """Exchange two channels for as long as it helps, from the given order and from random ones."""
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The best exchange of two channels, and the best of any order.
+
+    That is found by exchanging for as long as it helps, from the given order and from random ones.
+    """
     count = templates.channels
     pairings = zip(*map(templates.pairings, covariances, directions), strict=True)
     heard, expected = (np.reshape(each, (-1, count**2)) for each in pairings)
@@ -164,16 +184,16 @@ def _best_order(
     for move, (one, other) in zip(moves[1:], itertools.combinations(as_given, 2), strict=True):
         move[[one, other]] = other, one
 
+    def score(orders: np.ndarray) -> np.ndarray:
+        pairs = (count * orders[:, :, None] + orders[:, None]).reshape(len(orders), -1)
+        moved = (orders != as_given).mean(axis=1)
+        return suits[pairs, np.arange(count**2)].sum(axis=1) - _MOVE_COST * moved
+
     def climb(order: np.ndarray) -> tuple[float, tuple[int, ...]]:
-        while True:
-            orders = order[moves]
-            pairs = (count * orders[:, :, None] + orders[:, None]).reshape(len(orders), -1)
-            scores = suits[pairs, np.arange(count**2)].sum(axis=1)
-            scores -= _MOVE_COST * (orders != as_given).mean(axis=1)
-            if scores.argmax() == 0:
-                return scores[0], tuple(order.tolist())
-            order = orders[scores.argmax()]
+        while (scores := score(order[moves])).argmax():
+            order = order[moves[scores.argmax()]]
+        return scores[0], tuple(order.tolist())
 
     random = np.random.default_rng(0)
     starts = [as_given, *(random.permutation(count) for _ in range(_RESTARTS // count))]
-    return max(map(climb, starts))[1]
+    return tuple(moves[score(moves).argmax()].tolist()), max(map(climb, starts))[1]

@@ -159,7 +159,7 @@ def test_a_head_hears_a_source_overhead_near_the_middle(put, imported, sheet):
 
 
 def test_the_respeaker_imports_and_exchanged_channels_are_found(
-    real_data, folder, device, imported, tmp_path
+    real_data, folder, device, imported, caplog
 ):
     source = real_data / "recordings/respeaker"
     settings = {"pattern": "*/{distance}/a{azimuth}e{elevation}_*.wav"}
@@ -167,6 +167,7 @@ def test_the_respeaker_imports_and_exchanged_channels_are_found(
     data = imported(source, **settings)
     assert (data.manifest.channels, len(set(data.labels["file"]))) == (4, 12)
     assert set(data.labels["distance_m"]) == {0.5, 1.5}
+    assert "channels 0 and 3, 1 and 2 hear every labelled place alike" in caplog.text
 
     for path in source.glob("a180e20/*/*.wav"):
         copy = folder / path.relative_to(source)
