@@ -114,14 +114,15 @@ def _visible_images(
 ) -> tuple[np.ndarray, ...]:
     """Each image's offset from the receiver, its direction of departure and its order: (image,).
 
-    The work multiplies with each order, so the search ends with an order that has none in reach.
+    The work multiplies with each order, so the search ends with the first whose images leave no
+    time for another reflection: less than half a free path of the reach.
     """
     from pyroomacoustics import libroom
 
     origin = outline.starts[0]  # it computes in float32
     source, receiver = source - origin, receiver - origin
-    walls = _walls(outline)
-    order = highest if exact else min(math.ceil(reach_m / _free_path_m(outline)) + 1, highest)
+    walls, free_path_m = _walls(outline), _free_path_m(outline)
+    order = highest if exact else min(math.ceil(reach_m / free_path_m) + 1, highest)
     while True:
         # The last five arguments are for ray tracing, which is off.
         search = libroom.Room(
@@ -130,12 +131,12 @@ def _visible_images(
         search.add_mic([receiver.real, receiver.imag, 0])
         search.image_source_model([source.real, source.imag, 0])
         offsets = flat(search.sources.T.astype(float)) - receiver
-        near = abs(offsets) < reach_m
-        if order == highest or order not in search.orders[near]:
+        if order == highest or order not in search.orders[abs(offsets) < reach_m - free_path_m / 2]:
             break
         order += 1
     # A path into a corner is found twice, once by each wall.
-    near &= ~np.tril(abs(offsets[:, None] - offsets) < _SAME_IMAGE_M, -1).any(axis=1)
+    again = np.tril(abs(offsets[:, None] - offsets) < _SAME_IMAGE_M, -1).any(axis=1)
+    near = (abs(offsets) < reach_m) & ~again
     leaving = flat(search.source_directions.T.astype(float))
     return offsets[near], leaving[near], search.orders[near]
 
