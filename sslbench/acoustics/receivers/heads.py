@@ -155,7 +155,7 @@ def _shell(sofa: Measurements, kept: np.ndarray, name: str, identity: str) -> He
 
 def _has_dropouts(responses: np.ndarray, sample_rate: float, grid: Grid) -> bool:
     """Whether a silence is a fault of the measurement, and no microphone's null."""
-    silent = ~responses.any(axis=-1)
+    silent = np.count_nonzero(responses, axis=-1) == 0
     if silent.all(axis=0).any():
         return True
     if silent.shape[1] > 2:
@@ -188,7 +188,7 @@ def _nearer(sofa: Measurements, far: Head, name: str) -> Iterator[Head]:
             continue
         try:
             near = _shell(sofa, kept, name, far.identity)
-            usable = near.grid.covers(far.grid.vectors).all()
+            usable = bool(near.grid.covers(far.grid.vectors).all())
         except UserError:
             usable = False
         if not usable:
