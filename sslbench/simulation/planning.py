@@ -107,6 +107,7 @@ def _describe(
         field_of_view = "lateral"
     else:
         field_of_view = "front" if frontal else "full"
+    up_deg = measured.elevations_deg if measured else np.zeros(0)
     space = measured if measured else rooms
     held_out = {"sounds": True, "rooms": space and space.held_out, "heads": receivers.held_out}
     return Description.model_validate(
@@ -119,6 +120,7 @@ def _describe(
             "fold_axis_deg": 90.0 if axis_deg is None else axis_deg,
             "fold_elevation": _elevation_fold(recipe, field_of_view),
             "azimuths_deg": None if azimuths is None else np.unique(azimuths).tolist(),
+            "elevations_deg": (up_deg.min(), up_deg.max()) if up_deg.any() else None,
             "frame_s": recipe.frame_s if recipe.frames else None,
             "scored": recipe.scored,
             "keep": recipe.keep,

@@ -168,12 +168,13 @@ def test_in_a_measured_room_it_is_played_through_the_rooms_responses(kind, recor
 
 def test_it_comes_from_all_of_a_rooms_places_though_the_sources_have_one(recordings, tmp_path):
     responses = np.zeros((2, 2, 64))
-    responses[0, :, 10], responses[1, :, 10] = (1, 0.1), (0.1, 1)
+    responses[[0, 1], [0, 1], 10], responses[[0, 1], [1, 0], 20] = 1, 0.1  # near ear, far ear
     path = write_sofa(tmp_path / "room.sofa", responses, [[90, 0, 1], [-90, 0, 1]], RATE)
     rooms = [{"name": "room", "sofa": str(path), "keep_labels": True}]
     heard = noises({"files": recordings}, 12, measured_rooms=rooms, source={"azimuth_deg": 90})
     assert heard[:, 0].var() == pytest.approx(heard[:, 1].var(), rel=0.1)
-    assert worst_band(coherence(heard)[1] - 0.2 / 1.01) < 0.1
+    hz, found = coherence(heard)
+    assert worst_band(found - 0.2 / 1.01 * np.cos(2 * np.pi * hz * 10 / RATE)) < 0.1
 
 
 def test_files_are_held_out_and_are_members(recordings):
