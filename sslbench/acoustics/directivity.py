@@ -9,7 +9,6 @@ import numba
 import numpy as np
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND, band_weights, fast_size
-from sslbench.acoustics.rooms.room import FAINTEST
 
 BANDS_HZ = (125.0, 250.0, 500.0, 1000.0, 2000.0, 4000.0, 8000.0, 16000.0)
 COSINES = np.linspace(-1, 1, 257)  # of the angles off the axis at which patterns are tabled
@@ -30,7 +29,8 @@ CAPS_M = {
     # A small two-way cabinet: a 13 cm woofer, and from 4 kHz a 25 mm tweeter.
     "loudspeaker": 5 * [(0.13, 0.065)] + 3 * [(0.13, 0.0125)],
 }
-_PARTS = 3
+_NULL = 1e-3  # a cardioid's least gain, so that no source is ever silent
+_PARTS = 3  # principal components of the bands, in which reflections are rendered
 _FILTER_S = 0.008
 _QUARTER_TURN = np.array([[0.0, 1, 0], [-1, 0, 0], [0, 0, 0]])  # of rows, leftwards, made level
 
@@ -82,7 +82,7 @@ class Directivity:
 def prepare_directivity(name: str, sample_rate: int) -> Directivity:
     """Table the pattern of a "cardioid", or of one of `CAPS_M`."""
     if name == "cardioid":
-        gains = np.maximum((1 + COSINES[:, None]) / 2, FAINTEST)  # no source is ever silent
+        gains = np.maximum((1 + COSINES[:, None]) / 2, _NULL)
         return Directivity(name, sample_rate, (1000.0,), gains, gains, gains, np.ones((1, 1)))
     bands = zip(CAPS_M[name], BANDS_HZ, strict=True)
     gains = np.stack([cap_on_sphere(*radii_m, hz, COSINES) for radii_m, hz in bands], axis=1)

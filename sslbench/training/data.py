@@ -20,7 +20,6 @@ from sslbench.dataset.overlap import find_overlap, first_names
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes, signal_shapes
-from sslbench.models.geometry import difference
 from sslbench.recipe.loading import Overrides
 from sslbench.training.hook import Labels
 
@@ -129,10 +128,6 @@ def describe(sources: Sequence[TrainingData]) -> Description:
         for name in _MUST_AGREE
         if any(getattr(one, name) != getattr(each[0], name) for one in each)
     ]
-    arrays = [one for one in each if one.receiver.kind != "head"]
-    for one in arrays[1:]:
-        if difference(arrays[0].receiver, one.receiver):
-            problems.append(f"the receiver of {one.name} is not that of {arrays[0].name}")
     refuse("These cannot be mixed; make them agree, as with --set", problems)
     fields = each[0].model_dump(include=set(Description.model_fields))
     fields["name"] = " + ".join(dict.fromkeys(one.name for one in each))
@@ -200,6 +195,16 @@ class Clips:
         """The labels that all `parts` have, end to end, and folded where the data is."""
         shared = [name for name in parts[0] if all(name in part for part in parts)]
         labels = {name: np.concatenate([part[name] for part in parts]) for name in shared}
+        for prefix in ("", "frame_"):
+            azimuth, elevation = f"{prefix}azimuth_deg", f"{prefix}elevation_deg"
+            if elevation in labels and self.data.fold_elevation == "mirror":
+                labels[elevation] = np.abs(labels[elevation])
+            elif elevation in labels and self.data.fold_elevation == "cone":  # down to the horizon
+                axis_deg = self.data.fold_axis_deg
+                towards = angles.direction(labels[azimuth], labels[elevation])
+                from_axis_deg = angles.great_circle_deg(towards, angles.direction(axis_deg))
+                labels[azimuth] = angles.wrap(axis_deg - from_axis_deg)
+                labels[elevation] = np.where(np.isnan(from_axis_deg), np.nan, 0.0)
         if self.data.field_of_view == "lateral":
             return map_azimuths(labels, partial(angles.fold, axis_deg=self.data.fold_axis_deg))
         return labels

@@ -46,10 +46,3 @@ def test_a_mix_has_the_arrays_that_all_of_it_keeps(kept, recipe):
     assert describe(sources).keep == ["clean"]  # their numbers of sources differ
     audio, labels = batches.sample(Clips(sources, "train"))
     assert labels["clean"].shape == audio.shape and "sources" not in labels
-
-
-def test_two_arrays_are_not_mixed(recipe):
-    pairs = [{"mics_m": [[0, y, 0], [0, -y, 0]]} for y in (0.05, 0.1)]
-    sources = open_sources([load_recipe(recipe, {"receiver": pair}) for pair in pairs], ())
-    with pytest.raises(UserError, match="the receiver of tiny is not that of tiny"):
-        describe(sources)
