@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from sslbench.acoustics.filters import LEAD
-from sslbench.acoustics.receivers.choosing import described_by, make_receiver
+from sslbench.acoustics.receivers.choosing import BUILT_IN_HEADS, described_by, make_receiver
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.receivers.directions import triangulate
 from sslbench.acoustics.receivers.heads import Head
@@ -92,6 +92,6 @@ def receiver_of(data: StoredSplit) -> Receiver | None:
     if stored is not None:
         return stored
     info, table = data.manifest.receiver, data.manifest.recipe.get("receiver", {})
-    if info.name in ("kemar", "sphere") and table.get("scale", 1) == 1:
+    if info.name in BUILT_IN_HEADS and table.get("scale", 1) == 1:
         return make_receiver(info.name, radius_m=table.get("radius_m"), channels=info.channels)
     return described_by(info)

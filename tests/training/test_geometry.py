@@ -13,6 +13,9 @@ from sslbench.core.errors import UserError
 from sslbench.models.geometry import difference
 from sslbench.models.loading import load_model
 from sslbench.models.setup import Setup
+from sslbench.recipe.loading import load_recipe
+from sslbench.training import batches
+from sslbench.training.data import Clips, open_sources
 
 SQUARE = np.array([[0.03, 0, 0], [0, 0.03, 0], [-0.03, 0, 0], [0, -0.03, 0]])
 RECIPE = """
@@ -79,6 +82,19 @@ def trained(tmp_path_factory):
 
 def test_a_hook_learns_elevation(trained):
     assert sslbench.evaluate(trained, trained.with_name("data")).metrics["angle_mae_deg"] < 1
+
+
+def test_a_mix_of_arrays_takes_each_of_them_and_gives_folded_elevations(trained, tmp_path):
+    arrays = [SQUARE, 2 * SQUARE]
+    recipes = [
+        load_recipe(trained.with_name("foa.toml"), {"receiver.mics_m": each}) for each in arrays
+    ]
+    _, labels = batches.sample(Clips(open_sources(recipes, ()), "train"))
+    assert labels["elevation_deg"].min() >= 0 and labels["elevation_deg"].max() > 50
+    net = sslbench.train(trained.with_name("mine.py"), recipes, tmp_path, steps=1, workers=0)
+    assert not load_model(net, Setup.for_stream(make_receiver(mics_m=arrays[1]), 16_000)).notes
+    with pytest.raises(UserError, match="microphone 0 at"):
+        load_model(net, Setup.for_stream(make_receiver(mics_m=SQUARE * [3, 1, 1]), 16_000))
 
 
 def test_a_user_s_folder_is_refused_on_another_geometry_unless_it_takes_any(trained, tmp_path):

@@ -1,6 +1,5 @@
 """An ideal ambisonic microphone: spherical harmonics at one point, in ACN order, SN3D."""
 
-import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -62,12 +61,13 @@ class Ambisonics(Receiver):
         if (axis_deg := self.mirror_axis_deg) is None:
             return "mirror"
         along = angles.direction(_AZIMUTHS_DEG, _ELEVATIONS_DEG) @ angles.direction(axis_deg)
-        on_horizon = angles.direction(axis_deg - np.arccos(along) * 180 / math.pi)
+        on_horizon = angles.direction(axis_deg - np.degrees(np.arccos(along)))
         return "cone" if self._hears_alike(on_horizon) else "mirror"
 
     def _hears_alike(self, others: np.ndarray) -> bool:
         probes = angles.direction(_AZIMUTHS_DEG, _ELEVATIONS_DEG)
-        return np.allclose(*(patterns.far_gains(self.weights, some) for some in (probes, others)))
+        heard = patterns.far_gains(self.weights, probes)
+        return np.allclose(heard, patterns.far_gains(self.weights, others))
 
     def tables(self, sample_rate: int, scale: float = 1.0) -> ReceiverTables:
         return _tables(self, sample_rate)
