@@ -7,18 +7,22 @@ from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.acoustics.receivers.heads import KEMAR
 from sslbench.core import angles
 from sslbench.recipe.receiver import ReceiverTable
-from sslbench.recipe.recordings import Recordings
+from sslbench.recipe.recordings import ImportRecipe
+
+
+def imported(**keys):
+    return ImportRecipe(recordings={"folder": ".", "labels": "a.csv"} | keys).heard_by
 
 
 def test_a_recipe_an_import_and_an_option_give_the_same_pair():
     pair = make_receiver(mic_spacing_m=0.2)
     assert ReceiverTable(mics_m=[[0, 0.1], [0, -0.1]]).first == pair
-    assert Recordings(folder=".", labels="a.csv", mic_spacing_m=0.2).receiver == pair
+    assert imported(mic_spacing_m=0.2) == pair
     assert (pair.info.kind, pair.info.spacing_m, pair.channels) == ("array", 0.2, 2)
 
 
 def test_kemar_is_assumed_for_recordings_and_known_in_a_simulation():
-    assert Recordings(folder=".", labels="a.csv").receiver.info.assumed
+    assert imported().info.assumed
     assert not make_receiver("kemar").info.assumed
     assert not ReceiverTable().first.info.assumed
 
