@@ -14,6 +14,7 @@ from sslbench.core import limits
 from sslbench.core.errors import UserError
 from sslbench.corpora import polarity
 from sslbench.corpora.levels import DEAD_DB, Levels, measure
+from sslbench.corpora.wiring import Rewiring, channel_faults
 from sslbench.live import arrays, pairs
 from sslbench.sounds import audio
 
@@ -104,7 +105,7 @@ class WiringCheck:
         self._fault = ""
         self._stretch = wiring.silence()  # what the polarity has not been judged by yet
         self._loudest: list[tuple[float, np.ndarray]] = []  # (energy, stretch), loudest first
-        self._reversed: int | None = None  # the input's channel
+        self._miswired = ""  # what the loudest stretches show
         self._doubt_above = 0.0  # the energy of a stretch that is worth another look at the order
 
     def hear(self, block: np.ndarray) -> None:
@@ -118,7 +119,7 @@ class WiringCheck:
         if self._stretch.shape[1] >= _STRETCH_S * self.sample_rate:
             self._judge_stretch()
         seconds = block.shape[1] / self.sample_rate
-        doubtful = self._fault or self._reversed is not None
+        doubtful = self._fault or self._miswired
         self.doubtful_s = self.doubtful_s + seconds if doubtful else 0.0
 
     def settle(self) -> None:
@@ -127,19 +128,8 @@ class WiringCheck:
             raise UserError(f"{self.name}: {self._fault}")
         if self._stretch.size:
             self._judge_stretch()
-        if self._reversed is None:
-            return
-        inverted = self.wiring.invert_channel
-        if self.wiring.receiver.channels == 2:
-            fault = polarity.describe(self._reversed, inverted, flag=True, key=False)
-        else:
-            fault = (
-                f"channel {self._reversed} has the opposite polarity to the others, as when a "
-                "microphone is wired the wrong way round. "
-                f"{'Leave out' if inverted == self._reversed else 'Use'} "
-                f"--invert-channel {self._reversed}."
-            )
-        raise UserError(f"{self.name}: {fault}")
+        if self._miswired:
+            raise UserError(f"{self.name}: {self._miswired}")
 
     def _judge_stretch(self) -> None:
         stretch, self._stretch = self._stretch, self._stretch[:, :0]
@@ -149,15 +139,27 @@ class WiringCheck:
         ranked = sorted([*self._loudest, (energy, stretch)], key=lambda each: -each[0])
         self._loudest = ranked[:_STRETCHES]
         loud = [sound for each, sound in self._loudest if each >= _BACKGROUND * ranked[0][0]]
-        receiver, chosen = self.wiring.receiver, self.wiring.chosen
         if not self._at_one_point:
-            place = arrays.reversed_channel(loud, self.sample_rate, receiver)
-            self._reversed = None if place is None else chosen[place]
-        if energy > self._doubt_above and not self._fault and self._reversed is None:
-            doubt = arrays.doubt(stretch, self.sample_rate, receiver, chosen)
+            self._miswired = self._miswiring_in(loud)
+        if energy > self._doubt_above and not (self._fault or self._miswired):
+            doubt = arrays.doubt(
+                stretch, self.sample_rate, self.wiring.receiver, self.wiring.chosen
+            )
             self._doubt_above = math.inf if doubt else 2 * energy
             if doubt:
                 log.warning("%s: %s", self.name, doubt)
+
+    def _miswiring_in(self, stretches: list[np.ndarray]) -> str:
+        chosen, inverted = self.wiring.chosen, self.wiring.invert_channel
+        if len(chosen) > 2 and (faults := channel_faults(np.hstack(stretches), chosen)):
+            return f"{'; '.join(faults)}. Check the wiring, or choose with {self.wiring.option}."
+        place = arrays.reversed_channel(stretches, self.sample_rate, self.wiring.receiver)
+        if place is None:
+            return ""
+        if len(chosen) == 2:
+            return polarity.describe(chosen[place], inverted, flag=True, key=False)
+        reversal = Rewiring(tuple(range(len(chosen))), inverted=(place,))
+        return reversal.describe(chosen, inverted, flag=True, key=False)
 
     def _fault_in(self, levels: Levels) -> str:
         chosen, option = self.wiring.chosen, self.wiring.option

@@ -114,6 +114,11 @@ def test_faulty_wiring_is_refused(save, device, mics_m, gains, message):
         sslbench.locate(save(audio), receiver=device(**keys_of(mics_m)))
 
 
+def test_a_doubled_channel_is_refused(save, device):
+    with pytest.raises(sslbench.UserError, match="channel 3 doubles channel 1"):
+        sslbench.locate(save(source(SQUARE, 60, 20)[[0, 1, 2, 1]]), receiver=device(mics_m=SQUARE))
+
+
 def test_exchanged_channels_and_other_ambisonic_formats_are_noticed(save, device, caplog):
     sslbench.locate(save(source(SQUARE, 60, 20)[[1, 0, 2, 3]]), receiver=device(mics_m=SQUARE))
     assert "another order" in caplog.text
