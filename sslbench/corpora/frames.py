@@ -8,7 +8,9 @@ import numpy as np
 
 from sslbench.core import angles
 from sslbench.core.positions import Positions
+from sslbench.corpora.cutting import Span
 
+_SLACK = 0.01  # of a frame, for rounding to whole samples
 _LONE_S = (0.25, 2.0)  # the shortest and the longest stretch that the label check hears
 _STILL_DEG = 20.0  # how far a source may move within one
 
@@ -20,6 +22,18 @@ def frames_in(seconds: float, frame_s: float) -> int:
 
 def _each(positions: Positions, change: Callable[[np.ndarray], np.ndarray]) -> Positions:
     return Positions.of({name: change(column) for name, column in positions.columns().items()})
+
+
+def cut(positions: Positions, hop: float, span: Span, length: int) -> list[tuple[int, int]]:
+    """First and end samples of the clips that have a source. A frame is `hop` samples."""
+    step, clips = math.ceil(length / hop - _SLACK), []
+    present = ~np.isnan(positions.azimuth_deg).all(axis=1)
+    for first in range(math.ceil(span.start / hop - _SLACK), len(present), step):
+        start = round(first * hop)
+        stop = min(start + length, span.stop)
+        if start < stop and present[first : first + frames_in(stop - start + 1, hop)].any():
+            clips.append((start, stop))
+    return clips
 
 
 def window(positions: Positions, first: int, stop: int) -> Positions:

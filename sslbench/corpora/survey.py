@@ -29,7 +29,6 @@ log = logging.getLogger(__name__)
 _BLOCK_FRAMES = 200
 _END_SLACK_S = 0.1  # a typed end may be rounded up past the file's
 _EXCERPTS, _EXCERPT_S, _BEFORE_S = 4, 2.0, 0.1  # what the label check hears
-_SLACK = 0.01  # of a frame, for rounding to whole samples
 _SKIP = (
     "Repair or move what is named above, or leave it out with --skip-unusable (in a recipe, "
     "skip_unusable = true)."
@@ -129,7 +128,7 @@ def _survey_file(recordings: list[Recording], recipe: ImportRecipe, found: _Find
             found.unusable.append(f"{recording}: {fault}")
             continue
         if recording.frame_s:
-            clips = _cut_on_frames(given, recording.frame_s * rate, span, length)
+            clips = frames.cut(given, recording.frame_s * rate, span, length)
             stretches = _lone_sources(recording, recording.frame_s * rate, span)
         else:
             clips = cutting.cut(span, length, table.cut)
@@ -182,20 +181,6 @@ def _check_count(name: str, channels: int, recipe: ImportRecipe, expected: int) 
         "the left and the right, counted from 0, with --channels 0 1 (in a recipe, "
         "channels = [0, 1])."
     )
-
-
-def _cut_on_frames(
-    positions: Positions, hop: float, span: cutting.Span, length: int
-) -> list[tuple[int, int]]:
-    """One clip after another, each from a frame's start and with a source. Frames last `hop`."""
-    step, clips = math.ceil(length / hop - _SLACK), []
-    present = ~np.isnan(positions.azimuth_deg).all(axis=1)
-    for first in range(math.ceil(span.start / hop - _SLACK), len(present), step):
-        start = round(first * hop)
-        stop = min(start + length, span.stop)
-        if start < stop and present[first : first + frames.frames_in(stop - start + 1, hop)].any():
-            clips.append((start, stop))
-    return clips
 
 
 def _lone_sources(recording: Recording, hop: float, span: cutting.Span) -> list[_Stretch]:

@@ -38,11 +38,10 @@ def channel_faults(
         energy, unlike = _compare(np.hstack(list(expected)))
         dead &= energy > energy.max() * 10 ** (_NULL_DB / 10)
         doubled &= unlike > _DISTINCT
-    faults = [f"channel {numbers[n]} is dead" for n in np.flatnonzero(dead)]
-    for copy in np.flatnonzero(doubled.any(axis=0)):
-        faults.append(
-            f"channel {numbers[copy]} doubles channel {numbers[doubled[:, copy].argmax()]}"
-        )
+    faults = [f"channel {numbers[n]} is dead" for n in np.flatnonzero(dead).tolist()]
+    for copy in np.flatnonzero(doubled.any(axis=0)).tolist():
+        first = int(doubled[:, copy].argmax())
+        faults.append(f"channel {numbers[copy]} doubles channel {numbers[first]}")
     return faults
 
 

@@ -9,6 +9,7 @@ import soundfile
 
 import sslbench
 from sslbench.acoustics.receivers.choosing import make_receiver
+from sslbench.build.planning import plan_of
 from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.corpora.checking import LabelCheck, is_pair
@@ -179,3 +180,13 @@ def test_the_respeaker_imports_and_exchanged_channels_are_found(
     mend = re.search(r"--channels ([\d ]+)", str(refusal.value))[1].split()
     mended = imported(**settings, channels=list(map(int, mend)))
     np.testing.assert_array_equal(mended[0]["audio"], data[0]["audio"])
+
+
+def test_no_false_alarm_in_a_reverberant_noisy_room(tmp_path):
+    (tmp_path / "hall.toml").write_text(
+        '[splits]\ntest = 8\n[[sounds]]\nkind = "music"\n[noise]\nsnr_db = 0\n'
+        "[room]\nrt60_s = 0.9\n[receiver]\nambisonics = 1\n"
+    )
+    receiver = make_receiver(ambisonics=1)
+    for clip in plan_of(tmp_path / "hall.toml", ()).clips("test", 0, 8):
+        assert verdict(receiver, [clip.audio], [(clip.labels["azimuth_deg"], 0)]) == ""

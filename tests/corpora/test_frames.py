@@ -73,6 +73,7 @@ def talkers(put, hear):
 
 
 def test_frames_are_cut_with_their_audio(talkers, sheet, imported):
+    talkers[1] = talkers[1].replace("anna", "Anna")
     data = imported(frames=sheet(*talkers), frame_s=0.2)
     nan = np.nan
     expected = [[[40, nan]] * 5, [[40, nan], [40, -60], [nan, -60], [nan, -60], [nan, -60]]]

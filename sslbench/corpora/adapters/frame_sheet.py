@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from sslbench.corpora.recording import (
     check_place,
     text_fields,
 )
+from sslbench.sounds.finding import composed
 
 _REQUIRED = ("file", "frame", "azimuth_deg")
 _OPTIONAL = ("source", "elevation_deg", "distance_m", "active", "frame_s", *TEXT_FIELDS)
@@ -86,7 +88,7 @@ def _frame_s(sheet: Sheet, given: float | None) -> float:
     return stated.pop()
 
 
-def _texts(rows: list[Row], columns: list[str]) -> dict[str, str]:
+def _texts(rows: list[Row], columns: list[str]) -> dict[str, Any]:
     """A file's kind, group, speaker and split."""
     for row in rows:
         for column in columns:
@@ -103,9 +105,8 @@ def _texts(rows: list[Row], columns: list[str]) -> dict[str, str]:
 
 def _positions(sheet: Sheet, rows: list[Row], columns: list[str]) -> Positions:
     """One file's (frame, source). Sources are in the order of their numbers or names."""
-    names = sorted(
-        {row.cells.get("source", "") for row in rows}, key=lambda name: (len(name), name)
-    )
+    sources = [composed(row.cells.get("source", "")).casefold() for row in rows]
+    names = sorted({*sources}, key=lambda name: (len(name), name))
     slots = {name: slot for slot, name in enumerate(names)}
     frames = [sheet.number(row, "frame") for row in rows]
     for row, frame in zip(rows, frames, strict=True):
@@ -116,8 +117,8 @@ def _positions(sheet: Sheet, rows: list[Row], columns: list[str]) -> Positions:
     shape = int(max(frames)) + 1, len(names)
     places = {name: np.full(shape, np.nan) for name in columns}
     active = np.zeros(shape, bool)
-    for row, frame in zip(rows, frames, strict=True):
-        cell = int(frame), slots[row.cells.get("source", "")]
+    for row, frame, source in zip(rows, frames, sources, strict=True):
+        cell = int(frame), slots[source]
         place = {name: sheet.number(row, name) for name in places}
         sounds = row.cells.get("active", "1")
         try:

@@ -31,7 +31,7 @@ _ALIASES |= {"start": "start_s", "end": "end_s", "stop_s": "end_s", "groups": "g
 # Passed over, these columns would let one speaker into two splits, or undo the user's own splits.
 _ALIASES |= dict.fromkeys(["speakers", "speaker_id", "talker", "talker_id"], "speaker")
 _ALIASES |= dict.fromkeys(["subset", "partition"], "split")
-_ALIASES |= {"elevation": "elevation_deg"}  # a bare "distance" might be in centimetres
+_ALIASES |= dict.fromkeys(["elevation", "elev"], "elevation_deg")  # "distance" may be in cm
 _UNITS = ("_db", "_deg", "_hz", "_m", "_s", "_scale")  # of conditions that are numbers
 _UNKNOWN = ("", "nan")
 _MOST_HINTS = 10  # each scans all names
