@@ -96,3 +96,15 @@ def test_the_measured_recipe_is_balanced(real_data):
     assert set(cells.values()) == {3}
     groups = Counter(kind for kind, _ in {(c["kind"], c["group"]) for c in labels})
     assert groups == {"speech": 28, "clap": 2, "music": 8}
+
+
+def test_the_iem_cubes_raised_loudspeakers_are_not_labelled_as_level(real_data, tmp_path):
+    cube = real_data / "rooms/iem-cube"
+    (tmp_path / "cube.toml").write_text(
+        'clip_s = 0.1\nscored = ["azimuth", "elevation"]\n[splits]\ntest = 24\n[[sounds]]\n'
+        f'kind = "speech"\n[[measured_rooms]]\nname = "cube"\nfolder = "{cube}"\n'
+        f'labels = "{cube}/layout.csv"\n'
+    )
+    plan = plan_of(tmp_path / "cube.toml", ())
+    found = Counter(clip.labels["elevation_deg"] for clip in plan.clips("test", 0, 24))
+    assert (found, plan.description.elevation_range_deg) == ({0: 12, 28: 8, 56: 4}, (0, 56))
