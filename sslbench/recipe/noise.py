@@ -8,7 +8,7 @@ from sslbench.core import limits
 from sslbench.recipe.fields import Check, OneOrMore, Quantity, Table, Whole, within
 from sslbench.recipe.sounds import Files, GroupBy
 
-_Talkers = Annotated[Whole, Field(ge=2, le=limits.MAX_BABBLE_TALKERS)]
+_Talkers = Annotated[Whole, Field(ge=0, le=limits.MAX_BABBLE_TALKERS)]
 _KINDS = ("tilt_db_per_octave", "files", "babble")
 
 
@@ -41,6 +41,16 @@ class NoiseTable(Table):
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
         given = [key for key in _KINDS if getattr(self, key) is not None]
+        counts = set(self.babble or ())
+        if 1 in counts or counts == {0} or (0 in counts and not self.files):
+            raise ValueError("babble takes 2 talkers or more; in a list, 0 stands for the files")
+        if 0 in counts:
+            given.remove("babble")
+        if given == ["files", "babble"]:
+            raise ValueError(
+                "files and babble are different kinds of noise; give one, or babble = [0, 8] for "
+                "the files in half of the clips"
+            )
         if len(given) > 1:
             raise ValueError(f"{' and '.join(given)} are different kinds of noise; give one")
         if self.group_by and not self.files:

@@ -15,9 +15,8 @@ from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.acoustics.rooms.room import Room
 from sslbench.core import seeds
 from sslbench.corpora.measured_rooms import RoomResponses
-from sslbench.recipe.noise import NoiseTable
 from sslbench.simulation.noise_sets import NoiseFiles, NoiseSet, Talkers
-from sslbench.simulation.sampling import Sampler, each, shuffled_cycle
+from sslbench.simulation.sampling import Sampler, shuffled_cycle
 from sslbench.simulation.spaces import Space
 from sslbench.sounds.activity import active_power
 from sslbench.sounds.corpus import Corpus
@@ -91,8 +90,7 @@ Noise: TypeAlias = SteadyNoise | RecordedNoise | Babble  # every kind has `snr_d
 
 
 def draw_noise(
-    table: NoiseTable | None,
-    material: NoiseSet | None,
+    material: NoiseSet,
     sampler: Sampler,
     speakers: Iterator[set[str]],
     measured: Iterator[RoomResponses | None],
@@ -101,26 +99,30 @@ def draw_noise(
 
     `speakers` holds the labels of each clip's own groups, and `measured` its room if it is one.
     """
-    if table is None:
-        return repeat(None)
-    snr_db = sampler.value("snr_db")
-    noises: Iterator[Noise]
-    if isinstance(material, NoiseFiles):
-        name, corpus = noise_names(material, sampler), repeat(material.corpus)
-        noises = each(RecordedNoise, snr_db=snr_db, corpus=corpus, name=name, measured=measured)
-    elif isinstance(material, Talkers):
-        talkers = _draw_talkers(material, sampler, speakers)
-        noises = each(Babble, snr_db=snr_db, talkers=talkers, measured=measured)
-    else:
-        tilt = sampler.value("tilt_db_per_octave")
-        noises = each(SteadyNoise, snr_db=snr_db, tilt_db_per_octave=tilt)
-    return (noise if noise.snr_db < math.inf else None for noise in noises)
+    files, talkers = material
+    for snr_db, tilt, name, babble, room in zip(
+        sampler.value("snr_db").tolist(),
+        sampler.value("tilt_db_per_octave").tolist(),
+        noise_names(files, sampler) if files else repeat(""),
+        _draw_talkers(talkers, sampler, speakers) if talkers else repeat(()),
+        measured,
+        strict=False,
+    ):
+        if snr_db == math.inf:
+            yield None
+        elif babble:
+            yield Babble(snr_db, babble, room)
+        elif files:
+            yield RecordedNoise(snr_db, files.corpus, name, room)
+        else:
+            yield SteadyNoise(snr_db, tilt)
 
 
 def noise_names(files: NoiseFiles, sampler: Sampler) -> list[str]:
-    """The group of each clip's recording. All of the split's come equally often."""
-    names = files.groups[sampler.split]
-    return [names[n] for n in shuffled_cycle(sampler.key("noise"), sampler.index, len(names))]
+    """The group of each clip's recording, or "babble" where it has that instead."""
+    names = np.array(files.groups[sampler.split])
+    chosen = names[shuffled_cycle(sampler.key("noise"), sampler.index, len(names))]
+    return list(np.where(sampler.value("babble") > 0, "babble", chosen).tolist())
 
 
 def _draw_talkers(

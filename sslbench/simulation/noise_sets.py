@@ -3,6 +3,7 @@
 import logging
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
@@ -61,18 +62,28 @@ class Talkers:
         return list(self.speakers.get(split, ()))
 
 
-NoiseSet = NoiseFiles | Talkers
+class NoiseSet(NamedTuple):
+    """What a recipe's noise is made of. Steady noise needs neither part."""
+
+    files: NoiseFiles | None = None
+    talkers: Talkers | None = None
+
+    @property
+    def parts(self) -> list[NoiseFiles | Talkers]:
+        """Those that it has."""
+        return [part for part in (self.files, self.talkers) if part]
 
 
 def gather_noise(
     recipe: Recipe, table: NoiseTable, sounds: list[SoundSet], left_out: LeftOut
-) -> NoiseSet | None:
-    """What the noise is made of; None for steady noise."""
+) -> NoiseSet:
+    """Find, check and split the recordings, and the talkers for babble."""
+    files = None
     if table.files:
         corpus = find_sounds(table.files, table.group_by or "folder")
         _refuse_short(corpus.files, recipe.clip_s)
-        return NoiseFiles(corpus, _split_files(recipe, corpus, sounds, left_out))
-    return _talkers(recipe, max(table.babble), sounds) if table.babble else None
+        files = NoiseFiles(corpus, _split_files(recipe, corpus, sounds, left_out))
+    return NoiseSet(files, _talkers(recipe, max(table.babble), sounds) if table.babble else None)
 
 
 def _member(corpus: Corpus, name: str) -> Member:

@@ -25,7 +25,7 @@ from sslbench.simulation.augmentation import draw_augmentation
 from sslbench.simulation.keeping import kept_signals
 from sslbench.simulation.measured_sets import MeasuredRoomSet
 from sslbench.simulation.noise import draw_noise, noise_names
-from sslbench.simulation.noise_sets import NoiseFiles, NoiseSet
+from sslbench.simulation.noise_sets import NoiseSet
 from sslbench.simulation.pairing import paired_values, swept_labels
 from sslbench.simulation.placement import Placement, place, place_as_measured
 from sslbench.simulation.receiver_sets import ReceiverSet
@@ -62,7 +62,7 @@ class Simulation:
     receivers: ReceiverSet
     rooms: RoomSet | None
     measured: MeasuredRoomSet | None
-    noise: NoiseSet | None
+    noise: NoiseSet
     endless = True
 
     @property
@@ -91,8 +91,8 @@ class Simulation:
 
     def members(self, split: str) -> list[Member]:
         members = [m for sounds in self.sounds for m in sounds.members(self.recipe.seed, split)]
-        if self.noise:
-            members += self.noise.members(self.recipe.seed, split)
+        for part in self.noise.parts:
+            members += part.members(self.recipe.seed, split)
         if self.measured:  # the head is then part of the rooms' responses
             return members + self.measured.members(split)
         if self.rooms:
@@ -130,8 +130,8 @@ class Simulation:
         heads = self.receivers.heads[split]
         settings = self.recipe.model_dump(mode="json", exclude_defaults=True, exclude=aside)
         settings["revisions"] = audio_revisions(self.recipe)
-        if self.noise:
-            settings["noise_from"] = self.noise.identity(split)
+        if self.noise.parts:
+            settings["noise_from"] = [part.identity(split) for part in self.noise.parts]
         rooms, shapes = self.rooms, None
         if rooms and rooms.shapes and (rooms.restricted or not rooms.drawn):
             shapes = rooms.shapes[split]
@@ -221,9 +221,7 @@ class Simulation:
             pose=map(Pose, placement.position_m, placement.yaw_deg.tolist()),
             turn_deg_s=sampler.value("turn_deg_s"),
             emitters=draw_emitters(recipe, sampler, self.sounds, cast, placement.paths),
-            noise=draw_noise(
-                recipe.noise, self.noise, sampler, self._speakers(batch), self._measured(sampler)
-            ),
+            noise=draw_noise(self.noise, sampler, self._speakers(batch), self._measured(sampler)),
             augmentation=draw_augmentation(recipe.variety, sampler),
             level_db=np.where(physical, np.nan, sampler.value("level_db")),
             amplitude=sampler.value("amplitude"),
@@ -255,8 +253,8 @@ class Simulation:
             names["head"] = (self.receivers.labels[head] for head in sampler.value("head"))
         if self.recipe.receiver.scale != 1:
             names["head_scale"] = sampler.value("scale")
-        if isinstance(self.noise, NoiseFiles):
-            names["noise"] = noise_names(self.noise, sampler)
+        if self.noise.files:
+            names["noise"] = noise_names(self.noise.files, sampler)
         if batch.spaces.names:
             names["room"] = batch.spaces.names
         return each(dict, **names) if names else repeat({})

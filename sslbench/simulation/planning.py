@@ -16,7 +16,7 @@ from sslbench.recipe.fields import Range
 from sslbench.recipe.loading import in_folder
 from sslbench.recipe.schema import Recipe
 from sslbench.simulation.measured_sets import MeasuredRoomSet, gather_measured
-from sslbench.simulation.noise_sets import gather_noise
+from sslbench.simulation.noise_sets import NoiseSet, gather_noise
 from sslbench.simulation.pairing import check_paired
 from sslbench.simulation.plan import Simulation
 from sslbench.simulation.receiver_sets import ReceiverSet, gather_receivers
@@ -51,7 +51,7 @@ def plan_simulation(recipe: Recipe, left_out: LeftOut, folder: Path | None = Non
     if problems or sounds is None or receivers is None:
         raise UserError("\n".join(problems))
     description = _describe(as_given, receivers, rooms, measured)
-    plan = Simulation(recipe, description, sounds, receivers, rooms, measured, noise)
+    plan = Simulation(recipe, description, sounds, receivers, rooms, measured, noise or NoiseSet())
     _check_members(plan, left_out)
     for split in plan.sizes:
         check_paired(recipe, split, plan.factors(split))

@@ -243,6 +243,15 @@ def test_babbles_talkers_are_their_splits_own(put, tmp_path):
         assert val.isdisjoint(test)
 
 
+def test_one_recipe_can_have_recordings_in_some_clips_and_babble_in_the_rest(recordings):
+    plan = plan_for(clips=8, noise={"snr_db": 0, "files": recordings, "babble": [0, 4]})
+    scenes = list(plan.scenes("test", 0, 8))
+    assert sum(labels["noise"] == "babble" for _, labels in scenes) == 4
+    for scene, labels in scenes:
+        assert getattr(scene.noise, "name", "babble") == labels["noise"]
+    assert len(plan.members("test")) == len(plan_for().members("test")) + 10 + 1
+
+
 def test_too_few_speakers_for_babble(hummers, caplog):
     with caplog.at_level(logging.WARNING):
         plan_for(sounds=hummers, noise={"snr_db": 0, "babble": 8})
@@ -265,7 +274,8 @@ def test_noise_that_is_too_short_or_inaudible_is_refused(put):
         ({"files": "a.wav", "babble": 4}, "files and babble are different kinds"),
         ({"babble": 4, "tilt_db_per_octave": -3}, "tilt_db_per_octave and babble are different"),
         ({"group_by": "file"}, "group_by is for files"),
-        ({"babble": 1}, "greater than or equal to 2"),
+        ({"babble": 1}, "2 talkers or more"),
+        ({"babble": [0, 4]}, "0 stands for the files"),
         ({"babble": True}, "expected a number"),
     ],
 )
