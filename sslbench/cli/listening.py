@@ -98,8 +98,9 @@ def live(list_cards: bool, no_display: bool, port: int, **given: Any) -> None:
     def show(event: events.Event) -> None:
         nonlocal headed
         cells = event.cells()
-        for row in [cells.values()] if headed else [cells.keys(), cells.values()]:
-            click.echo("  ".join(map(format, row, _COLUMNS)))
+        if not headed:
+            click.echo("  ".join(map(format, cells.keys(), _COLUMNS)))
+        click.echo("  ".join(map(format, cells.values(), _COLUMNS)))
         headed = True
 
     if "on_estimate" not in arguments:

@@ -128,7 +128,7 @@ class Beams:
 
     def _vectors(self, directions: np.ndarray, step_deg: float) -> np.ndarray:
         """(bin, direction, channel), in the bins whose peaks a grid of `step_deg` cannot miss."""
-        bins = max(np.count_nonzero(self._cycles_a_degree * step_deg < 1), 1)
+        bins = max(int(np.count_nonzero(self._cycles_a_degree * step_deg < 1)), 1)
         vectors = self._spectra(self._steering(directions), bins)
         if self._mix is not None:
             vectors = vectors @ self._mix[:bins].mT

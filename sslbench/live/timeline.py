@@ -37,7 +37,7 @@ class Timeline:
             return f"{heading}: only silence, so no direction.{advice}"
         count = "1 sound" if len(self.events) == 1 else f"{len(self.events):,} sounds"
         rows = [event.cells() for event in self.events]
-        headers = list(max(rows, key=len))
+        headers = list(dict.fromkeys(name for row in rows for name in row))
         table = tables.render(headers, [[row.get(name, "") for name in headers] for row in rows])
         key = "Azimuth is 0° ahead and positive to the left."
         if np.isfinite(self.elevation_deg).any():

@@ -141,8 +141,7 @@ def test_sounds_are_told_apart_on_the_sphere():
 def test_a_real_talker_is_found_by_a_small_square(real_data, device, caplog):
     files = sorted((real_data / "recordings/respeaker/a180e20").rglob("*.wav"))
     assert len(files) == 4
-    for file in files[1:3]:  # one at each distance
+    for file in files:
         track = sslbench.locate(file, receiver=device(mics_m=SQUARE))
-        longest = max(track.events, key=lambda event: event.end_s - event.start_s)
-        assert abs(angles.difference(180, longest.azimuth_deg)) < 5
+        assert np.abs(angles.difference(180, directions(track)[:, 0])).max() < 5
     assert "WARNING" not in caplog.text
