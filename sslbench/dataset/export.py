@@ -91,7 +91,7 @@ def _receiver(manifest: Manifest) -> dict[str, Any]:
     table = {key: value for key, value in stated.items() if key not in _PLACING}
     if info.kind == "head":
         heads = stated.get("head") or [recipe.get("recordings", {}).get("head", "kemar")]
-        table["head"] = next((head for head in heads if Path(head).name == info.name), heads[0])
+        table["head"] = next((head for head in heads if Path(head).name == info.name), info.name)
     elif "recordings" in recipe and not table:
         table["mics_m"] = info.mics_m
     return table

@@ -23,6 +23,7 @@ snr_db = [5, 20]
 """
 SCENES = {
     "head": ("", "[room]\nrt60_s = 0.3"),
+    "people": ("", '[receiver]\nhead = "sadie"'),
     "array": (
         'scored = ["azimuth", "elevation"]',
         f"[receiver]\nmics_m = {TETRAHEDRON}\n[source]\nelevation_deg = {{ min = -40, max = 60 }}",
