@@ -87,8 +87,8 @@ def delay_matcher(
         return delays_of(steering.against_first(audio), max_lag)
 
     def own_delays(responses: np.ndarray) -> np.ndarray:
-        measured = responses.any(axis=(1, 2), keepdims=True)[:, 0]
-        return np.where(measured, measure(responses), np.inf)
+        measured = np.abs(responses).max(axis=(1, 2)) > 0
+        return np.where(measured[:, None], measure(responses), np.inf)
 
     def fit(delays: np.ndarray, directions: np.ndarray, step_deg: float) -> np.ndarray:
         return -np.square(delays - own_delays(setup.steering(directions))).sum(axis=-1)
