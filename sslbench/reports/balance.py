@@ -58,10 +58,12 @@ def _uncovered(labels: Labels, quantity: Quantity) -> Iterator[str]:
         for these, those in pairs:
             share = _share_far(known[these], known[those], gap, circular=quantity is AZIMUTH)
             if share >= _LOPSIDED:
+                by_frame = len(known[these]) > len(labels[these]["clip_id"])
+                counted = "frame labels" if by_frame else "clips"
                 yield (
-                    f"{first} and {split} cover different {noun}: {100 * share:.0f} % of the clips "
-                    f"of {these} ({spread(known[these], unit)}) are over {gap:.3g}{unit} from any "
-                    f"of {those} ({spread(known[those], unit)})."
+                    f"{first} and {split} cover different {noun}: {100 * share:.0f} % of the "
+                    f"{counted} of {these} ({spread(known[these], unit)}) are over {gap:.3g}{unit} "
+                    f"from any of {those} ({spread(known[those], unit)})."
                 )
                 break
 

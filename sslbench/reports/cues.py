@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import signal
@@ -15,12 +15,12 @@ from sslbench.reports.words import counted
 
 GRID_DEG = np.arange(-179, 181)  # the azimuths of a dataset's stored responses
 LOWEST_HZ = 200  # below this, rumble is as loud at both ears and hides the ILD
+NEARLY_ALL = 0.95  # of the clips that can be checked must fit their labels
 
 _MOST_CLIPS, _MOST_VALUES = 600, 40_000_000  # values are samples, over all clips and channels
 _SLOWEST_SOUND_M_S = 300.0
 _SETTLING_S = 0.02  # of the high-pass filter
 _LEAST = np.array([[40.0], [1.0]])  # the ITD in µs and the ILD in dB that show a side
-_NEARLY_ALL = 0.95
 
 
 class Cues(NamedTuple):
@@ -44,19 +44,25 @@ def sample(size: int, count: int) -> np.ndarray:
     return seeds.permutation(seeds.key("inspect"), size)[:count]
 
 
-def measure(splits: Mapping[str, StoredSplit]) -> Cues:
-    """The cues of clips that are drawn at random from all splits."""
-    first = next(iter(splits.values()))
-    manifest, total = first.manifest, sum(map(len, splits.values()))
-    rate, max_s = manifest.sample_rate, MAX_ITD_S
-    if spacing_m := manifest.receiver.spacing_m:
-        max_s = min(max(max_s, spacing_m / _SLOWEST_SOUND_M_S), 0.1)
-    count = min(_MOST_CLIPS, max(1, _MOST_VALUES // (manifest.channels * manifest.samples)))
-    picked = [
+def sampled_clips(splits: Mapping[str, StoredSplit], most: int) -> list[dict[str, Any]]:
+    """About `most` clips from all splits, or fewer if they are large."""
+    manifest, total = next(iter(splits.values())).manifest, sum(map(len, splits.values()))
+    count = min(most, max(1, _MOST_VALUES // (manifest.channels * manifest.samples)))
+    return [
         split[index]
         for split in splits.values()
         for index in sample(len(split), math.ceil(count * len(split) / total))
     ]
+
+
+def measure(splits: Mapping[str, StoredSplit]) -> Cues:
+    """The cues of clips that are drawn at random from all splits."""
+    first = next(iter(splits.values()))
+    manifest = first.manifest
+    rate, max_s = manifest.sample_rate, MAX_ITD_S
+    if spacing_m := manifest.receiver.spacing_m:
+        max_s = min(max(max_s, spacing_m / _SLOWEST_SOUND_M_S), 0.1)
+    picked = sampled_clips(splits, _MOST_CLIPS)
     margin = round(2 * _SETTLING_S * rate)  # so that the filter's ringing is kept whole
     responses = np.pad(first.responses()[:, :2], [(0, 0), (0, 0), (margin, margin)])
     return Cues(
@@ -95,11 +101,11 @@ def verdict(cues: Cues) -> Verdict:
             f"side, {clear:,} show a clear side.",
         )
     among = f"of the {counted(clear, 'clip')} whose cues show a clear side"
-    if fitting >= _NEARLY_ALL * clear:
+    if fitting >= NEARLY_ALL * clear:
         return Verdict(
             "good",
-            f"The labels' sides fit the audio in {fitting:,} {among}. Front against back, and the "
-            "exact angles, were not checked.",
+            f"The labels' sides fit the audio in {fitting:,} {among}. Front against back, "
+            "elevations and the exact angles were not checked.",
         )
     if opposed > 3 * fitting:
         return Verdict(

@@ -53,6 +53,15 @@ def check(manifest: Manifest, labels: Labels) -> Holdout:
             found.apart.extend(sounds_apart(manifest, labels))
         elif any(names(each, label) for each in labels.values()):
             found.apart.append(_apart(manifest, labels, what))
+    recordings = [names(each, "noise") - {"babble"} for each in labels.values()]
+    if shared_noise := set().union(*(a & b for a, b in combinations(recordings, 2))):
+        sentence = f"Splits share {_some(shared_noise, 'recording')} of noise"
+        if "sounds" in manifest.recipe:
+            found.leaks.append(f"{sentence}, though they are to be held out.")
+        else:  # a column of the user's own
+            found.notes.append(f"{sentence}.")
+    elif not found.leaks:
+        found.apart.extend(noise_apart(manifest))
     if any(split.members is None for split in manifest.splits.values()):
         found.notes.append(
             "The dataset holds no hashes of the files that it was made from, so only their names "
@@ -93,6 +102,15 @@ def sounds_apart(description: Description, labels: Labels) -> Iterator[str]:
             yield f"{sounds} held out by {_BY[unit].format(examples(grouped[unit]))}"
 
 
+def noise_apart(description: Description) -> Iterator[str]:
+    """How recorded noise and babble are held out, for splits that are known to share no sounds."""
+    noise = description.recipe.get("noise", {})
+    if noise.get("files"):
+        yield "No recording of noise is in two splits, but a place that was recorded twice may be."
+    if noise.get("babble"):
+        yield "Babble is spoken by each split's own speakers or synthetic voices."
+
+
 def _unit(table: Mapping[str, Any], groups: set[str]) -> str:
     if not table.get("files"):
         return "same" if table["kind"] == "impulse" or "frequency_hz" in table else "voice"
@@ -112,13 +130,13 @@ def _shared(manifest: Manifest, labels: Labels, what: str) -> Iterator[tuple[str
         if not both and (overlap := find_overlap(first, second, [what])):
             both = {member.name for member in overlap.tested}
         if what == "rooms":
-            known = set(_shoeboxes(manifest, labels[a]).values())
-            both |= {name for name, box in _shoeboxes(manifest, labels[b]).items() if box in known}
+            known = set(_simulated(manifest, labels[a]).values())
+            both |= {name for name, box in _simulated(manifest, labels[b]).items() if box in known}
         if both:
             yield a, b, both
 
 
-def _shoeboxes(manifest: Manifest, labels: Columns) -> dict[str, tuple[float, ...]]:
+def _simulated(manifest: Manifest, labels: Columns) -> dict[str, tuple[float, ...]]:
     """Each simulated room's sides, turned to one orientation, and what sets its decay."""
     if not {"room", "room_size_m"} <= set(labels):
         return {}
@@ -143,7 +161,7 @@ def _apart(manifest: Manifest, labels: Labels, what: str) -> str:
         return "No head is in two splits."
     if "room_size_m" not in some:
         return "No measured room is in two splits."
-    if not _shoeboxes(manifest, some):
+    if not _simulated(manifest, some):
         return "Each split draws rooms of its own."
     by = "size and RT60" if "rt60_asked_s" in some else "size"
     return f"No room of one {by} is in two splits."

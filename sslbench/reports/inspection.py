@@ -14,7 +14,7 @@ from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes
 from sslbench.dataset.space import size_text
-from sslbench.reports import balance, holdout, words
+from sslbench.reports import balance, holdout, physics, words
 from sslbench.reports.holdout import Labels
 from sslbench.reports.quantities import AZIMUTH, CONDITIONS, spread
 
@@ -97,13 +97,17 @@ def _summary(manifest: Manifest, labels: Labels) -> list[str]:
     receiver = manifest.receiver.name
     if manifest.receiver.assumed:
         receiver = f"not named, so {receiver} is assumed"
+    elif manifest.receiver.kind == "array":
+        receiver = physics.array_name(manifest)
     elif len(heads) > 1:
         receiver = f"{len(heads)} heads ({words.examples(heads)})"
+    by_frame = f", every {1000 * manifest.frame_s:g} ms" if manifest.frame_s else ""
     return [
         f"{words.counted(clips, 'clip')} of {manifest.samples / manifest.sample_rate:g} s, "
         f"{words.counted(manifest.channels, 'channel')} at {manifest.sample_rate:,} Hz, "
         f"{size_text(clips * clip_bytes(manifest))}",
-        f"Receiver: {receiver}. Field of view: {manifest.field_of_view}.",
+        f"Receiver: {receiver}. Field of view: {manifest.field_of_view}. "
+        f"Scored: {words.listed(manifest.scored)}{by_frame}.",
         f"Fingerprint: {manifest.fingerprint[:12]} for all splits together. Results and their "
         "methods give the split's own, as in the table.",
     ]
@@ -115,7 +119,7 @@ def _tables(manifest: Manifest, labels: Labels) -> list[Table]:
         ["shards", *(f"{len(split.shards):,}" for split in manifest.splits.values())],
         ["fingerprint", *(split.fingerprint[:12] for split in manifest.splits.values())],
     ]
-    for label in holdout.LABEL_OF.values():
+    for label in (*holdout.LABEL_OF.values(), "noise", "scene"):
         if any(distinct := [len(holdout.names(each, label)) for each in labels.values()]):
             counts.append([f"{label}s", *(f"{number:,}" for number in distinct)])
     conditions = []

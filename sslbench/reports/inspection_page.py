@@ -8,11 +8,11 @@ import numpy as np
 from markupsafe import Markup
 
 from sslbench.core import angles
-from sslbench.core.positions import clip_azimuths_deg
+from sslbench.core.positions import Positions, clip_azimuths_deg
 from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import StoredSplit
-from sslbench.reports import cues, pages, words
-from sslbench.reports.quantities import AZIMUTH, CONDITIONS, clip_conditions
+from sslbench.reports import bearings, cues, listening, pages, words
+from sslbench.reports.quantities import AZIMUTH, CONDITIONS, clip_conditions, place
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -32,16 +32,25 @@ class Panel(NamedTuple):
 def contents(manifest: Manifest, splits: Mapping[str, StoredSplit]) -> dict[str, Any]:
     """What the page shows beyond the terminal's report, by its names in the template."""
     shown = splits.get("test") or next(iter(splits.values()))
-    measured = cues.measure(splits) if manifest.channels > 1 else None
+    stereo, by_steering = listening.stereo(shown), bearings.suits(manifest)
+    against_label, verdict = [], None
+    if by_steering:
+        found = bearings.measure(splits)
+        against_label, verdict = list(_bearings(found)), bearings.verdict(found)
+    elif manifest.channels == 2:
+        measured = cues.measure(splits)
+        against_label, verdict = list(_cues(measured, manifest)), cues.verdict(measured)
     return {
         "manifest": manifest,
         "recipe": json.dumps(manifest.recipe, indent=2, ensure_ascii=False),
         "credits": [(credit.what, credit.who, credit.licence) for credit in manifest.credits],
         "spreads": list(_spreads(splits)),
-        "cues": list(_cues(measured, manifest)) if measured else [],
-        "verdict": cues.verdict(measured) if measured else None,
+        "cues": against_label,
+        "by_steering": by_steering,
+        "verdict": verdict,
         "rooms": list(_rooms(shown)),
-        "players": list(_players(shown)),
+        "players": list(_players(shown, stereo.mix)),
+        "played": stereo.words,
         "shown": shown.split,
     }
 
@@ -79,11 +88,11 @@ def _draw_spread(axes: "Axes", columns: Mapping[str, np.ndarray], values: np.nda
         centres, ticks = np.append(centres, beyond), np.append(ticks, beyond)
         texts.append("clean")
     width = 0.8 * step / len(columns)
-    for place, (name, column) in enumerate(columns.items()):
+    for rank, (name, column) in enumerate(columns.items()):
         counts = np.histogram(column[np.isfinite(column)], edges)[0]
         if clean:
             counts = np.append(counts, np.count_nonzero(column == np.inf))
-        shift = (place - (len(columns) - 1) / 2) * width
+        shift = (rank - (len(columns) - 1) / 2) * width
         axes.bar(centres + shift, 100 * counts / max(len(column), 1), width, label=name)
     if clean or len(finite) <= 10:
         axes.set_xticks(ticks, texts)
@@ -99,7 +108,8 @@ def _cues(measured: cues.Cues, manifest: Manifest) -> Iterator[Panel]:
     reach = 90 if angles.is_frontal(np.nan_to_num(azimuth)) else 180
     seen = np.abs(cues.GRID_DEG) <= reach
     grid = cues.GRID_DEG[seen]
-    left = "the left ear" if manifest.receiver.kind == "head" else "channel 0, of channels 0 and 1,"
+    ears = manifest.receiver.kind == "head" and manifest.receiver.channels is None
+    left = "the left ear" if ears else "channel 0"
     meanings = {
         "ITD (µs)": f"Positive where {left} leads, at 200–1,500 Hz.",
         "ILD (dB)": f"Positive where {left} is louder, above {cues.LOWEST_HZ} Hz.",
@@ -110,9 +120,9 @@ def _cues(measured: cues.Cues, manifest: Manifest) -> Iterator[Panel]:
         with pages.figure(5.4, 3.8) as figure:
             axes = figure.subplots()
             marks: list[Any] = []
-            for place, kind in enumerate(names):
+            for rank, kind in enumerate(names):
                 # Kinds stand side by side at a discrete position, so that none hides another.
-                shift = 2.0 * place - (len(names) - 1) if manifest.azimuths_deg else 0.0
+                shift = 2.0 * rank - (len(names) - 1) if manifest.azimuths_deg else 0.0
                 at = kinds == kind
                 size = 9 if len(azimuth) > 50 else 30
                 marks.append(axes.scatter(azimuth[at] + shift, values[at], size, alpha=0.6, lw=0))
@@ -124,11 +134,35 @@ def _cues(measured: cues.Cues, manifest: Manifest) -> Iterator[Panel]:
             yield Panel(pages.svg(figure, f"{title} against the label"), caption)
 
 
+def _bearings(found: bearings.Bearings) -> Iterator[Panel]:
+    if not len(found.fits):
+        return
+    coordinates = {"azimuth": (angles.azimuth_of, 180)}
+    if found.has_elevation:
+        coordinates["elevation"] = (angles.elevation_of, 90)
+    caption = f"{words.counted(len(found.fits), 'clip')}, from all splits."
+    if found.folded:
+        caption += " Directions that the receiver cannot tell apart are folded together."
+    for name, (angle_of, reach) in coordinates.items():
+        labelled, heard = angle_of(found.labelled), angle_of(found.heard)
+        with pages.figure(5.4, 3.8) as figure:
+            axes, ticks = figure.subplots(), np.linspace(-reach, reach, 7)
+            axes.plot(ticks, ticks, color=pages.COLOURS[-1], lw=1)
+            for label, among in [("fits its label", found.fits), ("does not", ~found.fits)]:
+                axes.scatter(labelled[among], heard[among], 18, alpha=0.6, lw=0, label=label)
+            axes.set(xlabel=f"Labelled {name} (°)", ylabel=f"Heard {name} (°)")
+            axes.set(xticks=ticks, yticks=ticks)
+            figure.legend(loc="outside upper right", ncols=2, markerscale=1.5)
+            yield Panel(pages.svg(figure, f"Heard {name} against the label"), caption)
+
+
 def _rooms(split: StoredSplit) -> Iterator[Panel]:
     labels = split.labels
     poses = ("room_size_m", "head_position_m", "source_position_m", "head_yaw_deg")
     if not {"room", *poses} <= set(labels):
         return
+    shown = [name for name in (*poses, "facing_deg") if name in labels]
+    plan_m = split.manifest.recipe.get("room", {}).get("corners_m")
     order = cues.sample(len(split), len(split))
     order = order[np.isfinite(labels["room_size_m"][order, :2]).all(axis=1)]
     for room in list(dict.fromkeys(labels["room"][order].tolist()))[:_ROOMS]:
@@ -136,55 +170,63 @@ def _rooms(split: StoredSplit) -> Iterator[Panel]:
         size = labels["room_size_m"][clips[0]]
         clips = clips[(labels["room_size_m"][clips] == size).all(axis=1)]
         with pages.figure(4.2, 3.2) as figure:
-            _draw_room(
-                figure.subplots(), size, {name: labels[name][clips[:_POSES]] for name in poses}
-            )
+            box_m = size[:2] * [(0, 0), (1, 0), (1, 1), (0, 1)]
+            corners_m = box_m if plan_m is None else np.array(plan_m)
+            _draw_room(figure.subplots(), corners_m, {n: labels[n][clips[:_POSES]] for n in shown})
             sides = " × ".join(words.number(side) for side in size if side > 0)
             rt60 = labels["rt60_s"][clips] if "rt60_s" in labels else []
             decay = f", RT60 {np.median(rt60):.2f} s" if len(rt60) else ""
-            caption = f"{room}: {sides} m{decay}"
+            caption = f"{room}: {'' if plan_m is None else 'within '}{sides} m{decay}"
             yield Panel(pages.svg(figure, f"Plan of {room}"), caption)
 
 
-def _draw_room(axes: "Axes", size: np.ndarray, poses: Mapping[str, np.ndarray]) -> None:
-    length, width = size[:2]
-    axes.fill([0, length, length, 0], [0, 0, width, width], fc="#f5f7f9", ec="#1c2430", lw=2)
-    nose_m = 0.07 * max(length, width)
-    for colour, head, source, yaw in zip(
+def _draw_room(axes: "Axes", corners_m: np.ndarray, poses: Mapping[str, np.ndarray]) -> None:
+    axes.fill(*corners_m.T, fc="#f5f7f9", ec="#1c2430", lw=2)
+    nose_m = 0.07 * np.ptp(corners_m, axis=0).max()
+    for colour, head, source, yaw, facing in zip(
         pages.COLOURS,
         poses["head_position_m"][:, :2],
         poses["source_position_m"][:, :2],
         poses["head_yaw_deg"],
+        poses.get("facing_deg", np.full(_POSES, np.nan)),
         strict=False,
     ):
         axes.plot(*np.transpose([head, source]), ":", color=colour, lw=1)
         axes.plot(*source, "*", color=colour, ms=10)
         axes.plot(*head, "o", color=colour, ms=8)
-        axes.arrow(*head, *nose_m * angles.direction(yaw)[:2], color=colour, head_width=nose_m / 4)
+        for start, towards_deg in [
+            (head, yaw),
+            (source, angles.azimuth_of(head - source) + facing),
+        ]:
+            if np.isfinite(towards_deg):
+                nose = nose_m * angles.direction(towards_deg)[:2]
+                axes.arrow(*start, *nose, color=colour, head_width=nose_m / 4)
     axes.set(aspect="equal", xlabel="x (m)", ylabel="y (m)")
     axes.grid(False)
     axes.spines[:].set_visible(False)
 
 
-def _players(split: StoredSplit) -> Iterator[Panel]:
+def _players(split: StoredSplit, mix: np.ndarray) -> Iterator[Panel]:
     """Clips from left to right, of each kind in turn."""
     labels, rate = split.labels, split.manifest.sample_rate
     drawn = cues.sample(len(split), 100 * _PLAYERS)
     by_azimuth = drawn[np.argsort(-clip_azimuths_deg(labels)[drawn], kind="stable")]
     kinds = np.unique(labels["kind"][drawn])
-    for place, stretch in enumerate(np.array_split(by_azimuth, min(_PLAYERS, len(drawn)))):
-        of_kind = stretch[labels["kind"][stretch] == kinds[place % len(kinds)]]
+    for rank, stretch in enumerate(np.array_split(by_azimuth, min(_PLAYERS, len(drawn)))):
+        of_kind = stretch[labels["kind"][stretch] == kinds[rank % len(kinds)]]
         choices = of_kind if len(of_kind) else stretch
         clip = split[choices[len(choices) // 2]]
-        caption = _caption(clip)
-        yield Panel(
-            pages.audio_tag(clip["audio"][:, : int(_PLAYER_S * rate)], rate, caption), caption
-        )
+        caption, audio = _caption(clip, split.manifest), clip["audio"][:, : int(_PLAYER_S * rate)]
+        yield Panel(pages.audio_tag(mix @ audio, rate, caption), caption)
 
 
-def _caption(clip: dict[str, Any]) -> str:
+def _caption(clip: dict[str, Any], manifest: Manifest) -> str:
     azimuth = round(float(clip_azimuths_deg(clip)), 2)
     where = f"{clip['clip_id']}: {clip['kind']} at {azimuth:zg}°"
     if 0 < abs(azimuth) < 180:
         where += " (left)" if azimuth > 0 else " (right)"
-    return ", ".join([where, *clip_conditions(clip)])
+    further = ["elevation_deg"] if manifest.leaves_plane else []
+    if "distance" in manifest.scored:
+        further.append("distance_m")
+    facts = [where, place(Positions.of_clips(clip), further), *clip_conditions(clip)]
+    return ", ".join(filter(None, facts))

@@ -7,8 +7,9 @@ import numpy as np
 
 from sslbench.core.errors import UserError
 from sslbench.core.positions import Columns, Positions
+from sslbench.dataset.manifest import SPLITS
 from sslbench.dataset.reader import StoredSplit, open_dataset
-from sslbench.reports import holdout
+from sslbench.reports import holdout, physics
 from sslbench.reports.quantities import DISTANCE, ELEVATION, HEAD_SCALE, RT60, SNR
 from sslbench.reports.settings import settings
 from sslbench.reports.words import counted, exact, examples, listed, number, span
@@ -28,6 +29,7 @@ def methods(result: Result, stored: StoredSplit | None = None) -> str:
     heads = _heads(result, labels)
     paragraphs = [
         [*_opening(result, heads), _content(result), _conditions(labels)],
+        list(physics.sentences(result.dataset, labels)),
         [*_held_out(result, stored), *overlap_allowed(result)],
         [_OFF_DEFAULT, *settings(result.dataset.recipe)],
         [*_scoring(result), result.uncertainty.sentence()],
@@ -75,14 +77,15 @@ def _heads(result: Result, labels: Columns) -> list[str]:
         return sorted(heard)
     # The description names the head that models are told of, which may be another split's.
     named = _named_heads(result)
-    return [] if len(named) > 1 or "*" in "".join(named) else [result.dataset.receiver.name]
+    several = len(named) > 1 or "sadie" in named or "*" in "".join(named)
+    return [] if several else [result.dataset.receiver.name]
 
 
 def _receiver(result: Result, heads: list[str]) -> str:
     data = result.dataset
     channels = f"on {counted(data.channels, 'channel')}"
     if data.receiver.kind == "array":
-        return f"on {counted(data.channels, 'open microphone')}"
+        return f"on {physics.array_name(data)}"
     if data.receiver.assumed:
         return f"{channels}, heard by a receiver that the recipe does not name"
     if data.recipe.get("measured_rooms"):
@@ -136,12 +139,21 @@ def _conditions(labels: Columns) -> str:
         for quantity in (ELEVATION, DISTANCE, HEAD_SCALE, RT60, SNR)
         if (extent := span(quantity.known(labels), quantity.unit))
     ]
+    if scenes := holdout.names(labels, "scene"):
+        parts.append(f"the clips are versions of {counted(len(scenes), 'scene')}")
     if clean := np.count_nonzero(SNR.known(labels) == np.inf):
-        parts.append(f"no diffuse noise is added to {counted(clean, 'clip')}")
+        parts.append(f"no noise is added to {counted(clean, 'clip')}")
     if not parts:
         return ""
-    first = ", for each clip's first source" if Positions.of(labels).by_frame else ""
-    return f"In this split{first}, {listed(parts)}."
+    truth = Positions.of(labels)
+    by_clip = [
+        quantity.plural
+        for quantity, by_frame in [(ELEVATION, truth.elevation_deg), (DISTANCE, truth.distance_m)]
+        if by_frame is None and len(quantity.known(labels))
+    ]
+    if by_clip:
+        parts[-1] += f" ({listed(by_clip)} are those of each clip's first source)"
+    return f"In this split, {listed(parts)}."
 
 
 def _held_out(result: Result, stored: StoredSplit | None) -> list[str]:
@@ -159,11 +171,11 @@ def _held_out(result: Result, stored: StoredSplit | None) -> list[str]:
     if "recordings" in data.recipe:
         alone = stored is not None or data.recipe["recordings"].get("test_only")
     else:
-        alone = sum(map(bool, sizes.values())) == 1
+        alone = sum(bool(sizes.get(split)) for split in SPLITS) == 1
     if alone:
         return ["The dataset has no other split."]
     # Groups are never split. A dataset that lists no members may call one room by two names.
-    said = list(holdout.sounds_apart(data, {data.split: result.labels}))
+    said = [*holdout.sounds_apart(data, {data.split: result.labels}), *holdout.noise_apart(data)]
     spaces = [what for what in data.held_out if what != "sounds"]
     has_members = stored and stored.manifest.splits[data.split].members is not None
     if spaces and (result.track or has_members):
@@ -175,17 +187,21 @@ def _held_out(result: Result, stored: StoredSplit | None) -> list[str]:
 
 def _scoring(result: Result) -> Iterator[str]:
     data, model = result.dataset, result.model
-    if data.frame_s is None:
+    task = data.task
+    if task.by_frame:
+        what = "Azimuth and elevation" if task.on_sphere else "Azimuths"
+        most = result.labels["frame_active"].sum(axis=2).max()
+        frame_ms = number(1000 * (task.frame_s or 0))
+        yield (
+            f"{what} are scored every {frame_ms} ms, with answers matched "
+            f"optimally to the active sources (up to {most} at once); OSPA has a cut-off of 30°."
+        )
+    elif not task.on_sphere:
         yield (
             "A clip's error is the shorter way round the circle from the true azimuth to the "
             "answer, and every clip counts."
         )
-    else:
-        most = result.labels["frame_active"].sum(axis=2).max()
-        yield (
-            f"Azimuths are scored every {number(1000 * data.frame_s)} ms, with answers matched "
-            f"optimally to the active sources (up to {most} at once); OSPA has a cut-off of 30°."
-        )
+    yield from _beyond_azimuth(result)
     if data.field_of_view == "lateral":
         axis = number(data.fold_axis_deg)
         yield f"Directions that mirror each other about the line through {axis}° count as one."
@@ -197,6 +213,31 @@ def _scoring(result: Result) -> Iterator[str]:
         yield f"The model heard the clips resampled to {model.sample_rate:,} Hz."
     if model.options:
         yield f"Its options were {listed([f'{k} = {v}' for k, v in model.options.items()])}."
+
+
+def _beyond_azimuth(result: Result) -> Iterator[str]:
+    task = result.dataset.task
+    if task.fold_elevation == "cone":
+        yield "The receiver is a line, so an error is the difference in the angle from that line."
+    elif task.on_sphere:
+        yield "An error is the great-circle angle between the true direction and the answer."
+    elif result.dataset.leaves_plane:
+        yield "Sources leave the horizontal plane, but elevation is not scored."
+    if task.fold_elevation == "mirror":
+        yield "The receiver cannot tell up from down, so the two count as one."
+    answered = Positions.of(result.predictions).elevation_deg
+    if task.on_sphere and (answered is None or np.isnan(answered).all()):
+        yield "The model gave no elevations, so its answers were scored on the horizon."
+    if "lateral_rmse_deg" in result.metrics:
+        yield (
+            "Following Middlebrooks (1999), the lateral RMS error is of answers within 60° of the "
+            "median plane; of those within 30°, one whose polar angle is over 90° off is a "
+            "quadrant error, and the others give the local polar RMS error."
+        )
+    if "distance_m" in task.coordinates and "distance_mae_m" in result.metrics:
+        yield "Distance is scored apart from direction, by its mean absolute error."
+    elif "distance_m" in task.coordinates:
+        yield "The dataset scores distance, but the model did not give it with every answer."
 
 
 def _credits(result: Result, heads: list[str]) -> Iterator[str]:

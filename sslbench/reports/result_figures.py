@@ -1,6 +1,7 @@
 """The plots of one result. Each function draws on an empty figure."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,9 +10,11 @@ from sslbench.core import angles
 from sslbench.core.positions import Positions, clip_azimuths_deg
 from sslbench.reports import words
 from sslbench.reports.pages import COLOURS, shortened, text_width
+from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import BreakdownRow
 from sslbench.scoring.tallies import METRICS
+from sslbench.scoring.task import Task
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -37,7 +40,7 @@ def polar(drawing: "Figure", result: Result, errors_deg: np.ndarray) -> None:
     axes.set_thetagrids(ticks, [f"{tick}°".replace("-", "−") for tick in ticks])
     edge = np.radians(min(180, reach + width_deg / 2))
     axes.set_thetalim(-edge, edge)
-    drawing.supxlabel("MAE (°) by true azimuth", fontsize="medium")
+    drawing.supxlabel(f"{METRICS[result.headline].heading} by true azimuth", fontsize="medium")
     axes.set_ylim(0, max(1.08 * means.max(), 0.1))
     axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10], prune="both"))
     axes.yaxis.set_major_formatter("{x:g}°")
@@ -61,9 +64,11 @@ def confusion(drawing: "Figure", result: Result) -> None:
     """Where the answers for each true direction fell, as a share of that direction's clips."""
     from matplotlib.colors import PowerNorm
 
-    axis = result.dataset.task.fold_axis_deg
-    both = np.stack([clip_azimuths_deg(result.labels), clip_azimuths_deg(result.predictions)])
-    centres, (truth, answer), _ = _bins(result, both, axis)
+    task, columns = result.dataset.task, (result.labels, result.predictions)
+    both = np.stack([clip_azimuths_deg(each) for each in columns])
+    if task.fold_elevation == "cone":
+        both = angles.azimuth_of([task.folded_vectors(task.positions(c))[:, 0, 0] for c in columns])
+    centres, (truth, answer), _ = _bins(result, both, task.fold_axis_deg)
     counts = np.zeros((len(centres),) * 2)
     np.add.at(counts, (answer, truth), 1)
     shares = 100 * counts / np.maximum(counts.sum(axis=0), 1)
@@ -159,26 +164,50 @@ def cumulative(drawing: "Figure", errors_deg: np.ndarray) -> None:
 
 
 def tracks(drawing: "Figure", result: Result, clip: int) -> None:
-    """One clip's true directions, bold while a source sounds, under the model's answers."""
-    sources = Positions.of(result.labels)
-    truth, truth_heard = sources.azimuth_deg[clip], sources.active_azimuth_deg[clip]
-    answers = Positions.of(result.predictions).azimuth_deg[clip]
-    if (axis := result.dataset.task.fold_axis_deg) is not None:
-        truth, truth_heard, answers = (angles.fold(a, axis) for a in (truth, truth_heard, answers))
-    time_s = (np.arange(len(truth)) + 0.5) * (result.dataset.frame_s or 0)
-    axes = drawing.subplots()
+    """One clip's true paths, bold while a source sounds, under the model's answers."""
+    task = result.dataset.task
+    sources, answered = (
+        task.positions({name: column[clip : clip + 1] for name, column in columns.items()})
+        for columns in (result.labels, result.predictions)
+    )
+    sounds = np.isfinite(sources.active_azimuth_deg[0])
+    truth, answers = _scored(task, replace(sources, active=None)), _scored(task, answered)
+    shown = [name for name in truth if name in answers]
+    time_s = (np.arange(len(sounds)) + 0.5) * (task.frame_s or 0)
+    drawing.set_figheight(drawing.get_figheight() + 0.7 * (len(shown) - 1))
+    rows = drawing.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
+    for axes, name in zip(rows, shown, strict=True):
+        _draw_paths(axes, time_s, truth[name], sounds, answers[name])
+        axes.set(ylabel=CONDITIONS[name], xlim=(0, time_s[-1] + time_s[0]))
+    in_front = task.field_of_view == "front" and not np.any(np.abs(answers["azimuth_deg"]) > 90)
+    reach = 90 if in_front else 180
+    rows[0].set(ylim=(-1.05 * reach, 1.05 * reach), yticks=np.linspace(-reach, reach, 5))
+    rows[-1].set_xlabel("Time (s)")
+    legend = rows[0].get_legend_handles_labels()
+    drawing.legend(*legend, loc="outside upper center", ncols=5, handletextpad=0, columnspacing=0.8)
+
+
+def _scored(task: Task, positions: Positions) -> dict[str, np.ndarray]:
+    """Each scored coordinate that one clip's positions have, folded: (frame, source)."""
+    vectors = task.folded_vectors(positions)[0]
+    values = {"azimuth_deg": angles.azimuth_of(vectors)}
+    if task.fold_elevation != "cone":
+        values["elevation_deg"] = angles.elevation_of(vectors)
+    if positions.distance_m is not None:
+        values["distance_m"] = positions.distance_m[0]
+    return {name: values[name] for name in task.coordinates if name in values}
+
+
+def _draw_paths(
+    axes: "Axes", time_s: np.ndarray, truth: np.ndarray, sounds: np.ndarray, answers: np.ndarray
+) -> None:
     for source in np.flatnonzero(np.isfinite(truth).any(axis=0)):
         colour = _SOURCE_COLOURS[source % len(_SOURCE_COLOURS)]
         # A gap where a source passes behind the head, in place of a line across the plot.
         wraps = np.flatnonzero(np.abs(np.diff(truth[:, source])) > 180) + 1
         times, path = (np.insert(a, wraps, np.nan) for a in (time_s, truth[:, source]))
         axes.plot(times, path, color=colour, linewidth=0.8)
-        heard = truth_heard[:, source]
+        heard = np.where(sounds[:, source], truth[:, source], np.nan)
         axes.plot(time_s, heard, "o", color=colour, markersize=6.5, label=f"Source {source + 1}")
     every = np.repeat(time_s, answers.shape[1])
     axes.plot(every, answers.ravel(), "x", color="#1c2430", markersize=3.5, label="Answers")
-    in_front = result.dataset.field_of_view == "front" and not np.any(np.abs(answers) > 90)
-    reach = 90 if in_front else 180
-    axes.set(xlabel="Time (s)", ylabel="Azimuth (°)", ylim=(-1.05 * reach, 1.05 * reach))
-    axes.set(yticks=np.linspace(-reach, reach, 5), xlim=(0, time_s[-1] + time_s[0]))
-    drawing.legend(loc="outside upper center", ncols=5, handletextpad=0, columnspacing=0.8)

@@ -13,17 +13,18 @@ import numpy as np
 from markupsafe import Markup
 
 from sslbench.build.cache import dataset_for
-from sslbench.core import outputs
+from sslbench.core import angles, outputs
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home
-from sslbench.core.positions import Columns, clip_azimuths_deg
+from sslbench.core.positions import Columns, Positions
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset
+from sslbench.metrics.sphere import lateral_angle_deg
 from sslbench.models.loading import ModelSource, model_file
-from sslbench.reports import crops, pages, result_figures, words
+from sslbench.reports import crops, listening, pages, result_figures, sphere_figures, words
 from sslbench.reports.methods import methods, overlap_allowed
 from sslbench.reports.parts import scored_part
-from sslbench.reports.quantities import clip_conditions
+from sslbench.reports.quantities import clip_conditions, place
 from sslbench.scoring.comparison import compare
 from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.result import REPORT, Result
@@ -36,6 +37,15 @@ log = logging.getLogger(__name__)
 PAGE, METHODS = "index.html", "methods.txt"
 _RECORD = ".report.json"  # what the report is about, and what it holds
 _WORST, _PLAYER_S, _MOST_POINTS = 6, 10.0, 24
+_AGAINST = {
+    "snr_db": "SNR",
+    "rt60_s": "RT60",
+    "elevation_deg": "elevation",
+    "distance_m": "distance",
+    "kind": "the kind of sound",
+    "head": "the head",
+    "noise": "the recording of noise",
+}
 _SHOWN_TRACKS = {
     "best": 0.0,
     "better": 0.25,
@@ -112,6 +122,8 @@ def report(
         tracks=tracks,
         sweep=sweep,
         worst=list(_worst(result, errors_deg, stored)),
+        played=listening.stereo(stored).words if stored else None,
+        most_frames=sphere_figures.MOST_FRAMES,
         overlap=list(overlap_allowed(result)),
         methods=text,
     )
@@ -215,13 +227,18 @@ def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) ->
         yield _plot("confusion", caption, result_figures.confusion, result)
         caption = "The share of clips that are answered within each tolerance."
         yield _plot("tolerance", caption, result_figures.cumulative, errors_deg)
-    for name, noun in [("snr_db", "SNR"), ("rt60_s", "RT60"), ("kind", "the kind of sound")]:
+    if len(about.scored) > 1:
+        yield from _beyond_azimuth(result)
+    swept = {key: f"{key}, on the same scenes" for key in result.breakdowns.keys() - CONDITIONS}
+    for name, noun in (swept | _AGAINST).items():
         if 0 < len(rows := result.breakdowns.get(name, [])) <= _MOST_POINTS:
             caption = (
                 f"Error against {noun}, with 95 % intervals. A hollow point has too few units."
             )
             draw = partial(result_figures.against, metric=metric, title=CONDITIONS[name])
-            yield _plot(name.partition("_")[0], caption, draw, rows)
+            if about.task.by_frame and name in ("elevation_deg", "distance_m"):
+                caption += " A clip counts at its sources' mean."
+            yield _plot("sweep" if name in swept else name.partition("_")[0], caption, draw, rows)
     if sweep and len(sweep.rows) > 1:
         caption = (
             "Error against clip length. Each crop holds its clip's clearest onset, which is kinder "
@@ -230,14 +247,41 @@ def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) ->
         yield _plot("length", caption, result_figures.against_length, sweep.rows, metric)
 
 
+def _beyond_azimuth(result: Result) -> Iterator[Plot]:
+    task, matched = result.dataset.task, sphere_figures.pairs(result)
+    if not len(matched.truth):
+        return
+    both, agreement = np.stack([matched.truth, matched.answer]), sphere_figures.agreement
+    if task.on_sphere:
+        caption = "Mean error over the sphere. A white cell has no source."
+        yield _plot("sphere", caption, sphere_figures.error_map, matched)
+    if "elevation_mae_deg" in result.metrics:
+        caption = "Answered against true elevation."
+        if task.fold_elevation:
+            caption += " Below the horizon is folded onto above."
+        yield _plot("elevations", caption, agreement, *angles.elevation_of(both), "elevation (°)")
+    if "lateral_rmse_deg" in result.metrics:
+        caption = "Answered against true angle from the median plane."
+        yield _plot("lateral", caption, agreement, *lateral_angle_deg(both), "lateral angle (°)")
+    if "quadrant_error_rate" in result.metrics:
+        caption = (
+            "Polar angles of the answers within 30° of the median plane: 0° is in front, 90° above "
+            "and 180° behind. Quadrant errors lie in the shade."
+        )
+        yield _plot("quadrants", caption, sphere_figures.polar_angles, matched)
+    if "distance_m" in task.coordinates and matched.distances_m is not None:
+        caption = "Answered against true distance."
+        yield _plot("distances", caption, agreement, *matched.distances_m, "distance (m)")
+
+
 def _tracks(result: Result, errors_deg: np.ndarray) -> Iterator[Plot]:
     """Clips from across the range of errors, so that the picture neither flatters nor maligns."""
     order = np.argsort(errors_deg, kind="stable")
     places = {round(share * (len(order) - 1)): name for name, share in _SHOWN_TRACKS.items()}
-    for place, name in places.items():
-        clip = int(order[place])
+    for rank, name in places.items():
+        clip = int(order[rank])
         caption = (
-            f"{result.labels['clip_id'][clip]}: OSPA {errors_deg[clip]:.1f}°, ranked {place + 1:,} "
+            f"{result.labels['clip_id'][clip]}: OSPA {errors_deg[clip]:.1f}°, ranked {rank + 1:,} "
             f"of {len(order):,} clips."
         )
         yield _plot(f"tracks-{name}", caption, result_figures.tracks, result, clip)
@@ -251,12 +295,15 @@ def _worst(
         clip_id, player = str(labels["clip_id"][clip]), None
         if stored:
             audio = stored.read(np.flatnonzero(stored.labels["clip_id"] == clip_id))[0]
-            player = pages.audio_tag(audio[:, : round(_PLAYER_S * rate)], rate, clip_id)
+            heard = listening.stereo(stored).mix @ audio[:, : round(_PLAYER_S * rate)]
+            player = pages.audio_tag(heard, rate, clip_id)
         own = {name: column[clip] for name, column in labels.items()}
         facts = [clip_id, str(own.get("kind", "")), *clip_conditions(own)]
         if result.dataset.task.by_frame:
             verdict = f"OSPA {errors_deg[clip]:.1f}°"
         else:
-            truth, answer = clip_azimuths_deg(own), clip_azimuths_deg(result.predictions)[clip]
-            verdict = f"{errors_deg[clip]:.0f}° off: truth {truth:z.4g}°, answer {answer:z.0f}°"
+            answered = {name: column[clip] for name, column in result.predictions.items()}
+            scored = result.dataset.task.coordinates
+            truth, answer = (place(Positions.of(each), scored) for each in (own, answered))
+            verdict = f"{errors_deg[clip]:.0f}° off: truth {truth}; answer {answer}"
         yield {"verdict": verdict, "facts": list(filter(None, facts)), "player": player}

@@ -12,15 +12,17 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from sslbench.acoustics.rooms.outline import Outline
 from sslbench.dataset.manifest import SPLITS
 from sslbench.recipe.fields import Table
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.recipe.schema import Recipe
-from sslbench.reports.words import exact, listed
+from sslbench.reports.words import exact, listed, number
 
 # What the rest of the methods say from the split itself, and what only says where files lie.
 TOLD_ELSEWHERE = {
     *("name", "sample_rate", "clip_s", "frame_s", "field_of_view", "credits", "download"),
+    *("scored", "recordings.frame_s"),
     *("receiver.head", "recordings.head", "recordings.test_only"),
     *("sounds.kind", "sounds.files", "measured_rooms.name"),
     *("recordings.folder", "recordings.labels", "recordings.pattern"),
@@ -34,6 +36,18 @@ _PHRASES = {
     **{f"splits.{split}": f"{{}} clips in {split}" for split in SPLITS},
     **{f"sounds.groups.{split}": f"{{}} groups in {split}" for split in SPLITS},
     **{f"room.count.{split}": f"{{}} in {split}" for split in SPLITS},
+    **{
+        f"splits.{what}.{split}": f"of the {what}, {{}} in {split}"
+        for what in ("sounds", "rooms", "heads")
+        for split in SPLITS
+    },
+    **{
+        f"splits.{what}.fold": f"of the {what}, number {{}} alone in test (by name, from 0)"
+        for what in ("sounds", "rooms", "heads")
+    },
+    "keep": "the audio stored with its parts ({}), which scoring does not use",
+    "paired": "each scene played at every value of {}",
+    "near_field": "sources within 1 m of a head given the responses of distant ones",
     "hold_out": "asked to hold out {}",
     "leave_out.groups": "the groups {}",
     "leave_out.tracks": "all that is held out for the test in {}",
@@ -42,6 +56,10 @@ _PHRASES = {
     "frequency_hz": "a frequency of {} Hz",
     "duration_s": "ending {} s after its onset",
     "mics_m": "microphones at {} m (ahead, left, up)",
+    "receiver.pattern": "{} patterns that point outwards",
+    "baffle_radius_m": "set in a rigid sphere of radius {} m",
+    "ambisonics": "ambisonics of order {} (ACN, SN3D)",
+    "receiver.channels": "only its channels {} (from 0)",
     "scale": "the head scaled by {}",
     "radius_m": "a sphere of radius {} m",
     "azimuth_positive": "the files' angles taken to rise to the {}",
@@ -57,6 +75,8 @@ _PHRASES = {
     "dimensions": "{} dimensions",
     "length_m": "{} m long",
     "width_m": "{} m wide",
+    "corners_m": "a floor plan with corners at {}, with each source in sight of the receiver",
+    "scattering": "a share of {} of each reflection's energy diffuse",
     "height_m": "{} m high",
     "rt60_s": "an RT60 of {} s",
     "absorption": "an energy absorption of {}",
@@ -67,6 +87,8 @@ _PHRASES = {
     "azimuth_deg": "azimuth {}°",
     "elevation_deg": "elevation {}°",
     "distance_m": "distance {} m",
+    "directivity": "the directivity {}",
+    "facing_deg": "turned by {}° from facing the receiver",
     "level_db": "a level of {} dBFS at the receiver",
     "amplitude": "an amplitude of {} at 1 m",
     "onset_s": "emitted {} s into the clip",
@@ -80,7 +102,9 @@ _PHRASES = {
     "sir_db": "a signal-to-interferer ratio of {} dB",
     "interferers.sounds.kind": "of the kind {}",
     "interferers.sounds.files": "from sound files",
-    "snr_db": "diffuse, at an SNR of {} dB",
+    "snr_db": "an SNR of {} dB",
+    "noise.files": "from recordings",
+    "babble": "babble of {} talkers",
     "tilt_db_per_octave": "tilted by {} dB an octave",
     "colour_db": "the sound coloured at random by {} dB",
     "head_db": "the direct sound coloured at each ear by {} dB",
@@ -92,11 +116,18 @@ _PHRASES = {
     "sensor_snr_db": "sensor noise at an SNR of {} dB",
     "clipping_db": "clipped {} dB below the peak",
     "mic_spacing_m": "microphones {} m apart",
+    "recordings.frames": "labelled frame by frame",
+    "conditions": "labelled with the conditions {}",
+    "continuous": "azimuths taken as continuous: {}",
+    "elevations_deg": "elevations stated to lie between {}°",
     "cut": "clips cut by {}",
     "skip_unusable": "unusable files left out",
 }
 # Other lists hold alternatives.
-_ALL_AT_ONCE = {"hold_out", "channels", "mics_m", "groups", "tracks", "datasets"}
+_ALL_AT_ONCE = {
+    *("hold_out", "channels", "mics_m", "groups", "tracks", "datasets", *SPLITS),
+    *("keep", "paired", "conditions", "elevations_deg"),
+}
 _TITLES = {
     "": "General",
     "source": "Sources",
@@ -126,9 +157,13 @@ def table_of(annotation: Any) -> type[Table] | None:
 def _always(recipe: Mapping[str, Any]) -> set[str]:
     """The keys that a reader needs even at their defaults."""
     keys = {"seed", "recordings.cut", "interferers.count", "interferers.sir_db"}
-    keys |= {"room.length_m", "room.width_m", "noise.tilt_db_per_octave"}
-    source = recipe.get("source", {})
-    if recipe.get("room", {}).get("dimensions") == 3:
+    keys.add("noise.tilt_db_per_octave")
+    source, room = recipe.get("source", {}), recipe.get("room", {})
+    if "corners_m" not in room:  # beside a floor plan, the sides are stored but not used
+        keys |= {"room.length_m", "room.width_m"}
+    if set(source.get("directivity", [])) - {"omni"}:
+        keys.add("source.facing_deg")
+    if room.get("dimensions") == 3:
         keys.add("room.height_m")
     if set(source.get("path", [])) - {"still"}:
         keys.add("source.speed_m_s")
@@ -175,6 +210,8 @@ def _phrase(key: str, value: Any) -> str:
     text = _text(value, "and" if name in _ALL_AT_ONCE else "or")
     if name == "position_m":
         text = _point(value)
+    elif name == "corners_m":
+        text += f" m ({number(Outline.through([*map(tuple, value)]).area_m2)} m²)"
     elif name == "group_by":
         text = str(value)  # a regular expression may look like a path
     return _PHRASES.get(key, _PHRASES.get(name, f"{key} = {{}}")).format(text)

@@ -9,6 +9,7 @@ from sslbench.recipe.schema import Recipe
 from sslbench.reports import settings, words
 from sslbench.reports.methods import methods
 
+UNPHRASED = ("room.materials", "room.air_absorption", "interferers.sounds.groups")
 RECIPE = """
 name = "lab"
 sample_rate = 11025
@@ -73,10 +74,16 @@ def test_every_key_of_the_schema_is_told(schema):
     told = set(keys(schema)) - settings.TOLD_ELSEWHERE
     assert len(told) > 8
     for key in told:
-        value = [7.125] if key in ("source.count", "source.path", "receiver.position_m") else 7.125
+        value = 7.125
+        if key in ("source.count", "source.path", "source.directivity", "receiver.position_m"):
+            value = [value]
+        elif key == "room.corners_m":
+            value = [[0, 0], [value, 0], [0, 1]]
         (sentence,) = settings.settings(base | nested(key, value))
         is_switch = key.endswith(("swap_channels", "centred", "keep_labels", "skip_unusable"))
-        assert "7.125" in sentence or is_switch or key == "interferers.sounds.files", key
+        is_path = key.endswith((".files", ".frames"))
+        assert "7.125" in sentence or is_switch or is_path or key == "near_field", key
+        assert f"{key} = " not in sentence or key.startswith(UNPHRASED), key
 
 
 def test_only_keys_that_exist_are_excused():
@@ -94,7 +101,7 @@ def test_defaults_are_left_out_and_numbers_kept_whole(result, split):
         "4 clips of 0.2 s at 11.025 kHz",
         "2 azimuths from −22.5 to 112.5°",
         "the elevation is 15°, the distance is 1.25 m, the head's scale is 1.125",
-        "the SNR is 12.5 dB and no diffuse noise is added to 2 clips",
+        "the SNR is 12.5 dB and no noise is added to 2 clips",
         "Interferers: 1 in a clip; a signal-to-interferer ratio of 7.5 dB.",
         "This is not an official track's test split.",
     ]:
@@ -148,6 +155,7 @@ def test_the_heads_are_the_test_splits_own(result, split, monkeypatch, tested):
     assert f" {' and '.join(tested)}. " in text
     assert "a.sofa" not in text
     assert "Lab a" in text
+    monkeypatch.delitem(several.labels, "head")  # as in results of 0.1.0
     assert "heard by some of the recipe's heads" in methods(several)
 
 

@@ -157,7 +157,8 @@ def test_tracks_are_plotted_with_the_answers(tmp_path):
         lines = {line.get_label(): line.get_xydata() for line in drawing.axes[0].lines}
     active = result.labels["frame_active"][0, :, 0]
     assert lines["Source 1"][:, 0] == pytest.approx(np.arange(10) / 10 + 0.05)
-    assert (lines["Source 1"][active, 1] == result.labels["frame_azimuth_deg"][0, active, 0]).all()
+    truth = result.labels["frame_azimuth_deg"][0, active, 0]
+    assert lines["Source 1"][active, 1] == pytest.approx(truth)
     assert np.isnan(lines["Source 1"][~active, 1]).all()
     answers = result.predictions["frame_azimuth_deg"][0].ravel()
     np.testing.assert_array_equal(lines["Answers"][:, 1], answers)
