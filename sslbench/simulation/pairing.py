@@ -11,10 +11,8 @@ from sslbench.simulation.sampling import Sampler, all_values, count_values
 
 _TABLES = ("source", "interferers", "noise", "room", "receiver", "variety")
 _FACTORS = {"room.rt60_s": "walls", "room.absorption": "walls", "interferers.count": "interferers"}
-_FIXED = {
-    *("room.length_m", "room.width_m", "room.height_m", "room.corners_m", "room.count"),
-    *("interferers.azimuth_deg", "interferers.distance_m"),
-}
+# The other keys of these tables belong to the scene, and some share a name with one of the source.
+_ONLY = {"room": ("rt60_s", "absorption", "scattering"), "interferers": ("count", "sir_db")}
 
 
 def factor_name(key: str) -> str:
@@ -62,18 +60,21 @@ def check_paired(recipe: Recipe, split: str, factors: Mapping[str, Any]) -> None
 
 def _problem(recipe: Recipe, key: str, split: str, factors: Mapping[str, Any]) -> str | None:
     tables: dict[str, Table] = {n: getattr(recipe, n) for n in _TABLES if getattr(recipe, n)}
-    given = {f"{name}.{own}": value for name, table in tables.items() for own, value in table}
+    given = {f"{name}.{own}": value for name in tables for own, value in tables[name]}
     if key not in given:
         example = suggest(key, given) or " Expected a table and a key, as in noise.snr_db."
         return f"paired: the recipe has no {key}.{example}"
     if given[key] is None:
         return f"paired: the recipe does not give {key}. Make it a list of two or more."
-    if key in _FIXED or factor_name(key) not in factors:
+    table, _, name = key.partition(".")
+    if factor_name(key) not in factors or (table in _ONLY and name not in _ONLY[table]):
         return f"paired: {key} cannot change while the scene stays the same. Take it out."
-    if key == "source.azimuth_deg" and recipe.measured_rooms:
+    if name in ("azimuth_deg", "elevation_deg") and recipe.measured_rooms:
         return f"paired: in measured rooms, {key} chooses the room too. Take it out."
     if key == "source.count" and recipe.interferers:
         return f"paired: {key} would change who the interferers are. Take one of them out."
+    if need := _unmet_need(recipe, key):
+        return f"paired: {key} changes nothing without {need}. Add that, or take it out."
     factor = factors[factor_name(key)]
     if isinstance(factor, list):
         count: float = len(set(factor))
@@ -83,4 +84,15 @@ def _problem(recipe: Recipe, key: str, split: str, factors: Mapping[str, Any]) -
         return f"paired: {key} is a range without a step. Give it one, or make it a list."
     if count == 1:
         return f"paired: {key} has one value in {split}. Make it a list of two or more."
+    return None
+
+
+def _unmet_need(recipe: Recipe, key: str) -> str | None:
+    """What the recipe lacks for this key to be heard at all."""
+    if key == "source.level_ratio_db" and max(recipe.source.count) == 1:
+        return "a source.count above 1"
+    if key == "source.heading_deg" and "line" not in recipe.source.path:
+        return 'source.path = "line"'
+    if key == "receiver.yaw_deg" and not recipe.room:
+        return "a [room]"
     return None

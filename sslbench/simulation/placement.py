@@ -152,7 +152,9 @@ class _Attempt(NamedTuple):
             values = [spread(q, self.uniform(slot, n)) for n, q in enumerate(quantities)]
             elevation_draw = self.uniform(slot, 1)
         azimuth, elevation, distance, speed, heading = values
-        if "elevation" in self.recipe.scored and isinstance(source.elevation_deg, Range):
+        swept = slot == 0 and "elevation_deg" in self.sampler.paired
+        evenly = "elevation" in self.recipe.scored and not swept
+        if evenly and isinstance(source.elevation_deg, Range):
             elevation = _even_on_the_sphere(source.elevation_deg, elevation_draw)
         arc, line = np.where(kind == "arc", speed, 0), np.where(kind == "line", speed, 0)
         return np.stack([angles.wrap(azimuth), elevation, distance, arc, line, heading], axis=1)

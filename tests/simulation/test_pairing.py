@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 import pytest
 import soundfile
-from scenes import plan_for, planned
+from scenes import plan_for, planned, write_sofa
 
 from sslbench.build.stream import Stream, render_batch
 from sslbench.core import seeds
@@ -16,6 +16,7 @@ from sslbench.simulation.propagation import hear
 
 ROOMS = {"rt60_s": {"min": 0.2, "max": 0.4}}
 SAME = ("kind", "group", "room", "room_size_m", "head_position_m", "head_yaw_deg", "azimuth_deg")
+TURNING = {"directivity": "voice", "facing_deg": [0, 90]}
 SWEEPS = {
     "room.rt60_s": [0.2, 0.5, 0.9],
     "room.scattering": [0.0, 0.2, 0.6],
@@ -116,6 +117,16 @@ def test_intervals_draw_a_scenes_clips_together(rooms):
         ({"paired": "source.elevation_deg"}, "has one value in test"),
         ({"paired": "room.rt60_s", "room": {"absorption": [0.2, 0.4]}}, "does not give room.rt60"),
         ({"paired": "interferers.azimuth_deg", "interferers": {"azimuth_deg": [0, 9]}}, "cannot"),
+        (
+            {"paired": "interferers.facing_deg", "source": TURNING, "interferers": TURNING},
+            "cannot change",
+        ),
+        ({"paired": "source.level_ratio_db", "source.level_ratio_db": [0, 3]}, "changes nothing"),
+        ({"paired": "receiver.yaw_deg", "receiver.yaw_deg": [0, 90]}, "changes nothing"),
+        (
+            {"paired": "source.heading_deg", "source": {"path": "arc", "heading_deg": [0, 90]}},
+            "changes nothing",
+        ),
         ({"paired": "noise.snr_db", "clips": 4}, "a multiple of 3, such as 6"),
         ({"paired": "room.length_m", "room": ROOMS | {"length_m": [5, 6]}}, "cannot change"),
         (
@@ -127,3 +138,18 @@ def test_intervals_draw_a_scenes_clips_together(rooms):
 def test_what_cannot_be_paired_is_refused(keys, message):
     with pytest.raises(UserError, match=message):
         plan_for(**{"clips": 6, "noise": {"snr_db": [0, 5, 10]}} | keys).fingerprint("test")
+
+
+def test_steps_of_a_scored_elevation_are_swept_not_drawn():
+    source = {"elevation_deg": {"min": 0, "max": 60, "step": 30}}
+    keys = {"source": source, "scored": ["azimuth", "elevation"], "paired": "source.elevation_deg"}
+    assert list(planned(plan_for(clips=6, **keys), "test")["elevation_deg"]) == [0, 30, 60] * 2
+
+
+@pytest.mark.parametrize("key", ["source.azimuth_deg", "source.elevation_deg"])
+def test_a_measured_rooms_directions_cannot_be_paired(key, tmp_path):
+    places = [[0, 0, 1], [30, 0, 1], [0, 30, 1], [30, 30, 1]]
+    path = write_sofa(tmp_path / "room.sofa", np.ones((4, 2, 8)), places, 16_000)
+    rooms = [{"name": "room", "sofa": str(path), "keep_labels": True}]
+    with pytest.raises(UserError, match="chooses the room too"):
+        plan_for(measured_rooms=rooms, paired=key, **{key: [0, 30]})
