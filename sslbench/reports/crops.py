@@ -1,8 +1,8 @@
 """Error against clip length: the model hears ever shorter crops round each clip's clearest onset.
 
 A crop at a fixed or random place may fall between two claps and hold only reverberation, which
-says nothing of the source's direction. Reverberation decays and the noise is steady, so where the
-power rises most, direct sound is arriving.
+says nothing of the source's direction. Reverberation decays, so where the power rises most, direct
+sound is arriving, unless the rise is another source's or that of unsteady noise.
 """
 
 import logging

@@ -119,9 +119,10 @@ def _tables(manifest: Manifest, labels: Labels) -> list[Table]:
         ["shards", *(f"{len(split.shards):,}" for split in manifest.splits.values())],
         ["fingerprint", *(split.fingerprint[:12] for split in manifest.splits.values())],
     ]
-    for label in (*holdout.LABEL_OF.values(), "noise", "scene"):
+    headings = {label: f"{label}s" for label in (*holdout.LABEL_OF.values(), "scene")}
+    for label, heading in (headings | {"noise": "backgrounds"}).items():
         if any(distinct := [len(holdout.names(each, label)) for each in labels.values()]):
-            counts.append([f"{label}s", *(f"{number:,}" for number in distinct)])
+            counts.append([heading, *(f"{number:,}" for number in distinct)])
     conditions = []
     for quantity in CONDITIONS:
         spreads = [spread(quantity.known(each)) for each in labels.values()]

@@ -78,7 +78,8 @@ def _draw_spread(axes: "Axes", columns: Mapping[str, np.ndarray], values: np.nda
         centres = (edges[1:] + edges[:-1]) / 2
     step = max(np.diff(centres).min(), np.ptp(centres) / 60) if len(centres) > 1 else 1.0
     ticks = finite
-    if len(finite) > 10:
+    crowded = len(finite) > 1 and np.diff(finite).min() < np.ptp(finite) / 9.5
+    if crowded:
         ticks = np.array(axes.xaxis.get_major_locator().tick_values(finite[0], finite[-1]))
         ticks = ticks[(ticks >= finite[0]) & (ticks <= finite[-1])]
     texts = [words.number(tick) for tick in ticks]
@@ -94,7 +95,7 @@ def _draw_spread(axes: "Axes", columns: Mapping[str, np.ndarray], values: np.nda
             counts = np.append(counts, np.count_nonzero(column == np.inf))
         shift = (rank - (len(columns) - 1) / 2) * width
         axes.bar(centres + shift, 100 * counts / max(len(column), 1), width, label=name)
-    if clean or len(finite) <= 10:
+    if clean or not crowded:
         axes.set_xticks(ticks, texts)
 
 
@@ -144,7 +145,8 @@ def _bearings(found: bearings.Bearings) -> Iterator[Panel]:
     if found.folded:
         caption += " Directions that the receiver cannot tell apart are folded together."
     for name, (angle_of, reach) in coordinates.items():
-        labelled, heard = angle_of(found.labelled), angle_of(found.heard)
+        labelled = angle_of(found.labelled)
+        heard = labelled + angles.difference(labelled, angle_of(found.heard))  # no jump at 180°
         with pages.figure(5.4, 3.8) as figure:
             axes, ticks = figure.subplots(), np.linspace(-reach, reach, 7)
             axes.plot(ticks, ticks, color=pages.COLOURS[-1], lw=1)

@@ -35,6 +35,5 @@ def stereo(split: StoredSplit) -> Stereo:
     else:
         left, right = np.square(split.responses()[[_LEFT, _RIGHT]]).sum(axis=-1)
         leftness = left - right
-    order = np.argsort(-leftness, kind="stable")
-    chosen = [order[0], order[-1]]
+    chosen = [leftness.argmax(), leftness.argmin()] if np.ptp(leftness) else [0, 1]
     return Stereo(each[chosen], f"channel {chosen[0]} on the left and {chosen[1]} on the right")

@@ -139,10 +139,10 @@ def _conditions(labels: Columns) -> str:
         for quantity in (ELEVATION, DISTANCE, HEAD_SCALE, RT60, SNR)
         if (extent := span(quantity.known(labels), quantity.unit))
     ]
-    if scenes := holdout.names(labels, "scene"):
-        parts.append(f"the clips are versions of {counted(len(scenes), 'scene')}")
     if clean := np.count_nonzero(SNR.known(labels) == np.inf):
         parts.append(f"no noise is added to {counted(clean, 'clip')}")
+    if scenes := holdout.names(labels, "scene"):
+        parts.insert(0, f"the clips are versions of {counted(len(scenes), 'scene')}")
     if not parts:
         return ""
     truth = Positions.of(labels)

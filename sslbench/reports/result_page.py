@@ -242,7 +242,8 @@ def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) ->
     if sweep and len(sweep.rows) > 1:
         caption = (
             "Error against clip length. Each crop holds its clip's clearest onset, which is kinder "
-            "than a crop at a random moment. With other sources, that onset may be theirs."
+            "than a crop at a random moment. With other sources, recorded noise or babble, that "
+            "onset may be theirs."
         )
         yield _plot("length", caption, result_figures.against_length, sweep.rows, metric)
 

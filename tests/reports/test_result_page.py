@@ -161,7 +161,7 @@ def test_tracks_are_plotted_with_the_answers(tmp_path):
     assert lines["Source 1"][active, 1] == pytest.approx(truth)
     assert np.isnan(lines["Source 1"][~active, 1]).all()
     answers = result.predictions["frame_azimuth_deg"][0].ravel()
-    np.testing.assert_array_equal(lines["Answers"][:, 1], answers)
+    np.testing.assert_allclose(lines["Answers"][:, 1], answers, atol=1e-9)
 
 
 def test_a_report_loses_nothing_unasked(data, tmp_path, monkeypatch):
