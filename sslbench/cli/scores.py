@@ -22,6 +22,7 @@ from sslbench.core.tables import FORMATS, Format
 @options.device(default="cpu")
 @click.option("--batch-size", type=COUNT, help="Clips a call.  [default: up to 64]")
 @click.option("--window-s", type=float, help="With frame labels: how much the model hears at once.")
+@click.option("--causal", is_flag=True, help="With frame labels: hear nothing past a frame's end.")
 @click.option("--dcase", is_flag=True, help="With frame labels: also write DCASE files under DIR.")
 @click.option("--name", help="The model's name in tables.")
 def evaluate(as_json: bool, **arguments: Any) -> None:

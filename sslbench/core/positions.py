@@ -52,10 +52,10 @@ class Positions:
             return {f"frame_{name}": array for name, array in arrays.items()}
         return {name: array[..., 0, 0] for name, array in arrays.items()}
 
-    def of_some(self, clips: slice) -> Self:
-        """The positions in some of the clips."""
+    def of_some(self, clips: slice, frames: slice = slice(None)) -> Self:
+        """The positions in some of the clips, and in some of their frames."""
         known = [name for name in _FIELDS if getattr(self, name) is not None]
-        return replace(self, **{name: getattr(self, name)[clips] for name in known})
+        return replace(self, **{name: getattr(self, name)[clips, frames] for name in known})
 
     @property
     def first_azimuth_deg(self) -> np.ndarray:

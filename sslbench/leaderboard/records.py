@@ -35,6 +35,8 @@ def _link(text: str) -> str:
 def _model(model: ModelInfo) -> ModelInfo:
     if not (0 <= (model.parameters or 0) < 1e15 and 0 <= (model.seconds_per_audio_s or 0) < 1e9):
         raise ValueError("expected a parameter count and a time that a model could have")
+    if model.causal and model.sample_rate is None:
+        raise ValueError("expected causal only of a model that was run")
     return model
 
 

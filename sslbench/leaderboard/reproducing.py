@@ -38,9 +38,9 @@ def reproduce_result(
 ) -> Mark:
     """Run `model`, and mark the result as reproduced if it gives the same answers.
 
-    This runs the model's code, with the options that the entry states. The clips come in an order
-    that nobody can know beforehand, so answers that were stored in the usual order are of no use.
-    A random model is run twice, and only its score is compared.
+    This runs the model's code, with the options that the entry states, and causally if it says so.
+    The clips come in an order that nobody can know beforehand, so answers that were stored in the
+    usual order are of no use. A random model is run twice, and only its score is compared.
 
     Parameters
     ----------
@@ -67,6 +67,7 @@ def reproduce_result(
             split=track.dataset.split,
             options=stated.options | parse_options(options),
             window_s=stated.window_s,
+            causal=stated.causal,
             device=device,
             allow_overlap=bool(entry.claim.allowed_overlap),
             order_seed=secrets.randbits(128),
@@ -120,4 +121,5 @@ def _spread(track: Track, one: Columns, other: Columns) -> float:
 
 def _agreement(track: Track, one: Columns, other: Columns) -> float:
     """The share of clips, or of frames, in which two runs answer alike."""
-    return float(np.mean(track.dataset.task.gaps_deg(one, other) <= SAME_DEG))
+    task = track.dataset.task
+    return float(np.mean(task.gaps_deg(one, other)[task.scored_frames(track.labels)] <= SAME_DEG))

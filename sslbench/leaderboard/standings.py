@@ -11,6 +11,7 @@ from sslbench.leaderboard.board import Board, Track
 from sslbench.leaderboard.check import Checked
 from sslbench.reports.result_page import noise_parts
 from sslbench.scoring.ranking import rank
+from sslbench.scoring.result import CAUSAL
 from sslbench.scoring.scores import BreakdownRow
 from sslbench.scoring.tallies import METRICS, show_each
 
@@ -19,7 +20,7 @@ OVERLAP = "(trained on test data)"
 _BESIDE = (
     *("elevation_mae_deg", "quadrant_error_rate", "distance_mae_m"),
     *("median_deg", "accuracy_5deg", "accuracy_nearest", "front_back_rate"),
-    *("localisation_error_deg", "localisation_recall", "f_score_20deg"),
+    *("localisation_error_deg", "localisation_recall", "f_score_20deg", "follow_time_s"),
 )
 
 
@@ -46,7 +47,9 @@ class Place:
     @property
     def warning(self) -> str:
         """What every table must say beside the score; mostly nothing."""
-        return OVERLAP if self.result.claim.allowed_overlap else ""
+        claim = self.result.claim
+        marks = {OVERLAP: claim.allowed_overlap, CAUSAL: claim.model.causal}
+        return " ".join(mark for mark, applies in marks.items() if applies)
 
     @property
     def score_text(self) -> str:
@@ -157,7 +160,7 @@ def as_csv(ranked: Sequence[Standings]) -> str:
     headers = ["track", "version", "rank", "name", "authors", "link", "training_data", "status"]
     headers += ["parameters", "seconds_per_audio_s", "device", "hardware"]
     headers += [name + end for name in names for end in ("", "_low", "_high")]
-    headers.append("allowed_overlap")
+    headers += ["allowed_overlap", "causal", "look_ahead_s"]
     rows = []
     for table in ranked:
         for place in table.places:
@@ -168,7 +171,8 @@ def as_csv(ranked: Sequence[Standings]) -> str:
             row += [model.seconds_per_audio_s, model.device, result.claim.hardware]
             for name in names:
                 row += [scores.metrics.get(name), *(scores.intervals.get(name) or (None, None))]
-            rows.append([*row, "; ".join(result.claim.allowed_overlap)])
+            row.append("; ".join(result.claim.allowed_overlap))
+            rows.append([*row, model.causal, model.look_ahead_s(table.track.dataset)])
     return tables.render(headers, rows, "csv") + "\n"
 
 
@@ -196,6 +200,7 @@ def _as_dict(place: Place) -> dict[str, Any]:
         "rank": place.rank,
         "tied_with": [other.about.name for other in place.ties],
         "status": result.status,
+        "look_ahead_s": result.claim.model.look_ahead_s(result.track.dataset),
         "reproduced": result.mark.model_dump() if result.mark else None,
         **result.claim.model_dump(exclude={"track_version", "fingerprint"}),
         **result.scores.model_dump(include={"metrics", "intervals", "uncertainty"}),

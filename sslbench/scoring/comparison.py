@@ -19,7 +19,10 @@ _BESIDE = (
     *("angle_mae_deg", "mae_deg", "elevation_mae_deg", "distance_mae_m"),
     *("median_deg", "accuracy_5deg", "accuracy_nearest"),
     *("ospa_deg", "localisation_error_deg", "localisation_recall", "f_score_20deg"),
+    "follow_time_s",
 )
+
+MIXED = "Only the results marked (causal) were kept from hearing past each frame's end."
 
 Table = tuple[list[str], list[list[Any]]]
 
@@ -47,6 +50,8 @@ class Comparison:
             if pairs > 1:
                 remarks[-1] += f" Their intervals hold for all {pairs} pairs at once (Bonferroni)."
             remarks.append(RULE)
+        if len({result.model.causal for result in self.results}) > 1:
+            remarks.append(MIXED)
         shared = [note for note in first.notes if all(note in r.notes for r in self.results)]
         remarks += [f"Note: {note}" for note in shared]
         for name, result in zip(self.names, self.results, strict=True):
@@ -73,7 +78,12 @@ class Comparison:
             row.append(METRICS[main].show(result.metrics[main]))
             row.append(METRICS[main].show_interval(result.intervals[main]))
             rows.append(row + show_each(result.metrics, others))
-        return headers + [METRICS[name].heading for name in others], rows
+            if result.dataset.task.by_frame:
+                rows[-1].append(result.model.look_ahead(result.dataset))
+        headers += [METRICS[name].heading for name in others]
+        if self.results[0].dataset.task.by_frame:
+            headers.append("Look-ahead")
+        return headers, rows
 
     def _differences(self) -> Table:
         metric = METRICS[self.ranking.metric]
@@ -158,9 +168,9 @@ def _scored_again(result: Result) -> Result:
 
 def _names(results: list[Result]) -> list[str]:
     """The models' names; where one recurs, the folders' names, or failing that numbers."""
-    models = [result.model.name for result in results]
+    models = [result.model.title for result in results]
     names = list(models)
     for place, result in enumerate(results):
-        if models.count(result.model.name) > 1 and result.folder:
+        if models.count(result.model.title) > 1 and result.folder:
             names[place] += f" ({result.folder.resolve().name})"
     return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]

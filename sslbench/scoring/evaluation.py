@@ -13,7 +13,7 @@ from sslbench.build.cache import dataset_for
 from sslbench.build.replanning import frame_elevations_deg
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home, sha256
-from sslbench.dataset.reader import open_dataset
+from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.models.loading import Model, ModelSource, load_model, model_name
 from sslbench.models.setup import parse_options
 from sslbench.scoring import result as results
@@ -22,7 +22,7 @@ from sslbench.scoring.finished import Finished, find_finished
 from sslbench.scoring.labels import align
 from sslbench.scoring.leakage import check_overlap
 from sslbench.scoring.result import DatasetInfo, ModelInfo, Result
-from sslbench.scoring.running import run, setup_for
+from sslbench.scoring.running import run, samples_played, setup_for
 from sslbench.scoring.scores import score
 from sslbench.scoring.tracks import track_of, unofficial_note
 
@@ -40,6 +40,7 @@ def evaluate(
     device: str = "cpu",
     batch_size: int | None = None,
     window_s: float | None = None,
+    causal: bool = False,
     name: str | None = None,
     dcase: bool = False,
     replace: bool = False,
@@ -60,6 +61,8 @@ def evaluate(
     options : for the model's ``setup.options``, as a mapping or as "KEY=VALUE" strings.
     batch_size : clips a call. The default is at most 64, and fewer if they are long.
     window_s : with frame labels, how much a one-answer model hears at a time.
+    causal : with frame labels, let no answer hear past its frame's end. A whole-clip model is
+        tested for that.
     name : for tables, in place of the file's name.
     dcase : also write frame labels and predictions as DCASE files, under `output`.
     replace : also write over a result of another model, or on other data.
@@ -78,7 +81,7 @@ def evaluate(
     elif dcase:
         raise UserError("--dcase writes files into the result's folder; name one with -o.")
     if finished:
-        _check_finished(finished, output, options, window_s)
+        _check_finished(finished, output, options, window_s, causal)
         if data is None and not overrides:
             data = finished.own_data()
     split = split or (earlier.dataset.split if earlier else "test")
@@ -86,11 +89,12 @@ def evaluate(
     stored = open_dataset(dataset_for(data, [split], overrides), split)
     about = DatasetInfo.of(stored)
     uses_dcase = dcase or bool(finished and finished.path.is_dir())
-    _check_frames(about, uses_dcase, window_s)
+    _check_frames(about, uses_dcase, window_s, causal)
     if finished:
         finished.check_data(about)
     if output is not None:
-        results.check_replacing(output, name, about, replace=replace)
+        title = results.title_of(name, causal=causal)
+        results.check_replacing(output, title, about, replace=replace)
     if dcase:
         elevation_deg = frame_elevations_deg(stored)[stored.labels["clip_id"].argsort()]
 
@@ -103,10 +107,11 @@ def evaluate(
         setup = setup_for(stored, device=device, options=options)
         loaded = load_model(model, setup, window_s=window_s)
         check_overlap(loaded.files().values(), stored, allow=allow_overlap)
-        predictions = run(loaded, stored, batch_size, order_seed)
+        predictions = run(loaded, stored, batch_size, order_seed, causal=causal)
         # Again, as some models read their weights only when they are called.
         overlap, notes = check_overlap(loaded.files().values(), stored, allow=allow_overlap)
-        info, notes = _model_info(loaded, name, about, options), _model_notes(loaded) + notes
+        info = _model_info(loaded, name, stored, options, causal)
+        notes = _model_notes(loaded) + notes
 
     labels, predictions = align(stored.labels, predictions)
     scores = score(labels, stored.manifest, predictions)
@@ -133,9 +138,18 @@ def evaluate(
 
 
 def _check_finished(
-    finished: Finished, output: Path | None, options: dict[str, Any], window_s: float | None
+    finished: Finished,
+    output: Path | None,
+    options: dict[str, Any],
+    window_s: float | None,
+    causal: bool,
 ) -> None:
     path = finished.path
+    if causal:
+        raise UserError(
+            f"{path} holds finished predictions, so nothing can show what they heard. Give "
+            "--causal the model itself, or leave it out."
+        )
     allowed = {"columns"} if path.is_dir() else set()
     if window_s or set(options) - allowed:
         raise UserError(f"{path} holds finished predictions, so it takes no such option or window.")
@@ -146,7 +160,9 @@ def _check_finished(
         )
 
 
-def _check_frames(data: DatasetInfo, uses_dcase: bool, window_s: float | None) -> None:
+def _check_frames(
+    data: DatasetInfo, uses_dcase: bool, window_s: float | None, causal: bool
+) -> None:
     if uses_dcase and data.frame_s != FRAME_S:
         raise UserError(
             f"DCASE files go with labels every {FRAME_S} s, as `--data tracking` has them, but "
@@ -154,21 +170,29 @@ def _check_frames(data: DatasetInfo, uses_dcase: bool, window_s: float | None) -
         )
     if window_s is not None and not data.task.by_frame:
         raise UserError(f"--window-s needs a dataset with frame labels; {data.name} has none.")
+    if causal and not data.task.by_frame:
+        raise UserError(
+            f"--causal needs a dataset with frame labels, such as `--data tracking`. {data.name} "
+            "has one answer a clip, given when the clip has ended, so leave --causal out."
+        )
 
 
-def _model_info(model: Model, name: str, data: DatasetInfo, options: dict[str, Any]) -> ModelInfo:
+def _model_info(
+    model: Model, name: str, data: StoredSplit, options: dict[str, Any], causal: bool
+) -> ModelInfo:
     files, told = model.hashes(), json.loads(json.dumps(options, default=str))
-    slid = data.task.by_frame and not model.frame_wise
+    slid = data.manifest.frame_s is not None and not model.frame_wise
     return ModelInfo(
         name=name,
         files=files,
         hash=_hash(files, told) if files else None,
         options=told,
         parameters=model.parameters,
-        seconds_per_audio_s=model.seconds * data.sample_rate / (data.clips * data.samples),
+        seconds_per_audio_s=model.seconds * model.input_rate / samples_played(model, data).sum(),
         device=model.setup.device,
         sample_rate=model.setup.sample_rate,
         window_s=model.window_s if slid else None,
+        causal=causal,
     )
 
 

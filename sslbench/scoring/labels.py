@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sslbench.core.errors import UserError, refuse
-from sslbench.core.positions import Columns
+from sslbench.core.positions import Columns, Positions
 from sslbench.metrics import intervals
 
 # A label may be added freely. A stored result or a frozen track is scored by those that it holds.
@@ -19,6 +19,7 @@ SCORED_LABELS: dict[str, type] = {
     **dict.fromkeys(["azimuth_deg", "elevation_deg", "distance_m", "rt60_s", "snr_db"], float),
     **dict.fromkeys(["frame_azimuth_deg", "frame_elevation_deg", "frame_distance_m"], float),
     "frame_active": bool,
+    "length_s": float,  # of a recording that was padded to fill its clip
 }
 
 
@@ -48,6 +49,17 @@ def scored_labels(labels: Columns) -> dict[str, np.ndarray]:
     """The columns that scoring reads, as plain arrays of text, float64 and bool."""
     known = [name for name in SCORED_LABELS if name in labels]
     return {name: _plain(labels[name], SCORED_LABELS[name]) for name in known}
+
+
+def scored_frames(labels: Columns, frame_s: float) -> np.ndarray:
+    """Which frames count (clip, frame): those that fit whole in ``length_s``, and at least one."""
+    clips, frames, _ = Positions.of(labels).azimuth_deg.shape
+    length_s = labels.get("length_s", np.full(clips, np.inf))
+    if not np.all(length_s > 0):
+        bad = labels["clip_id"][~(length_s > 0)].tolist()
+        refuse("length_s must be a number of seconds above 0", list_clips("have another", bad))
+    fitting = np.maximum(np.floor(length_s / frame_s + 1e-6), 1)
+    return np.arange(frames) < fitting[:, None]
 
 
 def resampling_of(labels: Columns) -> intervals.Resampling:

@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ConfigDict, Field, PrivateAttr, ValidationError
+from pydantic import ConfigDict, Field, PrivateAttr, ValidationError, computed_field
 
 from sslbench.core import outputs
 from sslbench.core.errors import UserError
@@ -20,6 +20,7 @@ from sslbench.scoring.task import Task, task_of
 
 FORMAT_VERSION = 1
 RESULT, PREDICTIONS, LABELS, REPORT = "result.json", "predictions.csv", "labels.npz", "report"
+CAUSAL = "(causal)"
 
 
 class DatasetInfo(Description):
@@ -67,6 +68,56 @@ class ModelInfo(Record):
     device: str | None = None
     sample_rate: int | None = None  # that it heard
     window_s: float | None = None  # if it was slid over the clips
+    causal: bool = False  # no answer heard past its frame's end
+
+    @property
+    def title(self) -> str:
+        """The name, marked if the model was scored causally."""
+        return title_of(self.name, causal=self.causal)
+
+    def look_ahead_s(self, data: Description) -> float | None:
+        """How far past its frame's end an answer could hear; a whole-clip model's is a clip.
+
+        None without frames, and for predictions that were made elsewhere.
+        """
+        if data.frame_s is None or self.sample_rate is None:
+            return None
+        if self.causal:
+            return 0.0
+        if self.window_s is None:
+            return data.samples / data.sample_rate
+        return round(max(self.window_s - data.frame_s, 0) / 2, 9)
+
+    def look_ahead(self, data: Description) -> str:
+        """`look_ahead_s` for a table's cell."""
+        seconds = self.look_ahead_s(data)
+        if seconds is None:
+            return "not known"
+        if self.causal:
+            return "none"
+        return "whole clip" if self.window_s is None else f"{seconds:g} s"
+
+    def look_ahead_sentence(self, data: Description) -> str:
+        """What an answer for a frame could hear."""
+        if self.sample_rate is None:
+            how = "The predictions were made elsewhere."
+        elif self.causal and self.window_s:
+            how = f"The model heard the {self.window_s:g} s up to each frame's end."
+        elif self.causal:
+            how = "The model heard whole clips, and passed a test in which their future changed."
+        elif self.window_s:
+            how = (
+                f"The model heard {self.window_s:g} s centred on each frame, and silence was "
+                "judged against the whole clip's level."
+            )
+        else:
+            how = "The model was not tested for how much of it an answer uses."
+        return f"Look-ahead past a frame's end: {self.look_ahead(data)}. {how}"
+
+
+def title_of(name: str, *, causal: bool) -> str:
+    """What tells a model's causal result from its other ones."""
+    return f"{name} {CAUSAL}" if causal else name
 
 
 class Result(Scores):
@@ -85,6 +136,12 @@ class Result(Scores):
     allowed_overlap: list[str] = Field(default_factory=list)
 
     _folder: Path | None = PrivateAttr(None)
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def look_ahead_s(self) -> float | None:
+        """See `ModelInfo.look_ahead_s`."""
+        return self.model.look_ahead_s(self.dataset)
 
     def holding(self, labels: Columns, predictions: Columns) -> Self:
         """This result, with the columns that it was scored from."""
@@ -118,7 +175,7 @@ class Result(Scores):
         A result of another model, or on other data, is written over only with `replace`.
         """
         folder = Path(folder)
-        check_replacing(folder, self.model.name, self.dataset, replace=replace)
+        check_replacing(folder, self.model.title, self.dataset, replace=replace)
         files = {
             **(beside or {}),
             LABELS: labels_npz(self.labels),
@@ -180,7 +237,7 @@ def check_replacing(folder: Path, model: str, data: DatasetInfo, *, replace: boo
         earlier = load_result(folder)
     except UserError as error:
         raise UserError(f"{error} To write over it, add --replace.") from None
-    before = {"model": earlier.model.name, "data": earlier.dataset.title()}
+    before = {"model": earlier.model.title, "data": earlier.dataset.title()}
     now = {"model": model, "data": data.title()}
     outputs.check_same(folder, "a result", before, now, replace=False)
 

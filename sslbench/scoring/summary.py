@@ -22,7 +22,7 @@ def summary(result: Result) -> str:
         metric = METRICS[name]
         rows.append([metric.heading, metric.show(result.metrics[name]), metric.show_interval(ends)])
     parts = [
-        tables.plain(f"{result.model.name} on {data_title(result)}"),
+        tables.plain(f"{result.model.title} on {data_title(result)}"),
         tables.render(["Metric", "Score", "95 % interval"], rows),
     ]
     shown = [result.headline, *[name for name in _SECOND if name in result.metrics][:1]]
@@ -32,6 +32,8 @@ def summary(result: Result) -> str:
             headers += [METRICS[name].heading for name in shown]
             parts.append(tables.render(headers, [_cells(row, shown) for row in breakdown]))
     remarks = [result.uncertainty.sentence(), *(f"Note: {note}" for note in result.notes)]
+    if result.dataset.task.by_frame:
+        remarks.insert(0, result.model.look_ahead_sentence(result.dataset))
     if result.allowed_overlap:
         overlap = first_names(result.allowed_overlap)
         remarks.append(f"Overlap: the model was trained on part of this split ({overlap}).")

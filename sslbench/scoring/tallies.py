@@ -13,7 +13,7 @@ class Metric(NamedTuple):
     """How a metric is shown and ranked."""
 
     title: str
-    unit: str  # "°", "m", or "%" for a fraction
+    unit: str  # "°", "m", "s", or "%" for a fraction
     higher_is_better: bool = False
 
     @property
@@ -57,6 +57,8 @@ METRICS = {
     "localisation_error_deg": Metric("Localisation error", "°"),
     "localisation_recall": Metric("Localisation recall", "%", True),
     "f_score_20deg": Metric("F-score at 20°", "%", True),
+    "follow_time_s": Metric("Time to follow", "s"),
+    "follow_rate": Metric("New sources followed", "%", True),
     "gated_recall": Metric("Recall within 30° of azimuth", "%", True),
     "gated_azimuth_mae_deg": Metric("Gated azimuth MAE", "°"),
     "gated_elevation_mae_deg": Metric("Gated elevation MAE", "°"),

@@ -14,9 +14,10 @@ from sslbench.core.errors import refuse
 from sslbench.core.positions import Columns, Positions
 from sslbench.dataset.manifest import Description
 from sslbench.metrics import direction, sphere
+from sslbench.metrics.following import follow_times_s
 from sslbench.metrics.tracking import Pairing
 from sslbench.models.answers import EXTRA_COLUMNS
-from sslbench.scoring.labels import list_clips
+from sslbench.scoring.labels import list_clips, scored_frames
 from sslbench.scoring.tallies import Tally
 
 _PAIRS_AT_ONCE = 100_000  # of a source and an answer
@@ -93,6 +94,12 @@ class Task(ABC):
         tables = [getattr(positions, name) for name in self.coordinates]
         values = np.stack([table for table in tables if table is not None])
         return np.where(np.isnan(positions.azimuth_deg), np.nan, values)
+
+    def scored_frames(self, labels: Columns) -> np.ndarray:
+        """Which frames count (clip, frame): all but the padding after a recording's end."""
+        if self.frame_s is None:
+            return np.ones((len(labels["clip_id"]), 1), bool)
+        return scored_frames(labels, self.frame_s)
 
     def gaps_deg(self, one: Columns, other: Columns) -> np.ndarray:
         """How far apart two runs' answers lie (clip, frame): their OSPA, with nothing folded."""
@@ -197,17 +204,47 @@ class FrameTask(Task):
 
     def tallies(self, labels: Columns, predictions: Columns) -> dict[str, Tally]:
         truth, answer = self.positions(labels), self.positions(predictions)
+        scored = self.scored_frames(labels)
         clips, frames, sources = truth.azimuth_deg.shape
-        pairs_a_clip = max(1, frames * sources * answer.azimuth_deg.shape[2])
-        step = max(1, _PAIRS_AT_ONCE // pairs_a_clip)
+        frames_at_once = max(1, _PAIRS_AT_ONCE // max(1, sources * answer.azimuth_deg.shape[2]))
+        step = max(1, frames_at_once // frames)
         parts = []
         for start in range(0, clips, step):
             some = slice(start, start + step)
-            ratios = self._ratios(truth.of_some(some), answer.of_some(some))
-            parts.append(np.sum(list(ratios.values()), axis=3))
-        sums = np.concatenate(parts, axis=2)  # (metric, top or bottom, clip)
-        tallies = [Tally(name, *ratio) for name, ratio in zip(ratios, sums, strict=True)]
-        return self._that_apply(tallies)
+            given = truth.of_some(some), answer.of_some(some), scored[some]
+            parts.append(self._sums(*given, frames_at_once) | self._following(*given))
+        sums = {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}
+        return self._that_apply([Tally(name, *ratio) for name, ratio in sums.items()])
+
+    def _sums(
+        self, truth: Positions, answer: Positions, scored: np.ndarray, frames_at_once: int
+    ) -> dict[str, np.ndarray]:
+        """Each metric's `_ratios`, summed over the `scored` frames: (top or bottom, clip)."""
+        sums = []
+        for first in range(0, scored.shape[1], frames_at_once):
+            some = slice(None), slice(first, first + frames_at_once)
+            ratios = self._ratios(truth.of_some(*some), answer.of_some(*some))
+            sums.append(np.where(scored[some], list(ratios.values()), 0).sum(axis=3))
+        return dict(zip(ratios, np.sum(sums, axis=0), strict=True))
+
+    def _following(
+        self, truth: Positions, answer: Positions, scored: np.ndarray
+    ) -> dict[str, np.ndarray]:
+        """The same for the metrics of new sources, which span frames."""
+        assert self.frame_s is not None
+        reference, estimate = (
+            np.where(scored[..., None, None], self.folded_vectors(each), np.nan)
+            for each in (truth, answer)
+        )
+        clip, times_s = follow_times_s(reference, estimate, self.frame_s)
+        new, followed, total_s = (
+            np.bincount(clip, weights, minlength=len(scored)).astype(float)
+            for weights in (None, np.isfinite(times_s), np.nan_to_num(times_s))
+        )
+        return {
+            "follow_time_s": np.stack([total_s, followed]),
+            "follow_rate": np.stack([followed, new]),
+        }
 
     def _ratios(self, truth: Positions, answer: Positions) -> dict[str, _Ratio]:
         """What each frame adds to each metric's numerator and denominator."""

@@ -26,7 +26,8 @@ def test_a_one_answer_model_is_slid_over_the_frames(moving, write):
     result = sslbench.evaluate(model, moving)
     assert (result.headline, result.model.window_s) == ("ospa_deg", 0.25)
     expected = {"ospa_deg": 5, "localisation_error_deg": 0, "localisation_recall": 2 / 3}
-    assert result.metrics == pytest.approx(expected | {"f_score_20deg": 0.8}, abs=1e-5)
+    expected |= {"f_score_20deg": 0.8, "follow_time_s": 0, "follow_rate": 0.5}
+    assert result.metrics == pytest.approx(expected, abs=1e-5)
 
 
 def test_answers_by_frame_survive_csv(cli, moving, by_frame, tmp_path):
@@ -35,6 +36,7 @@ def test_answers_by_frame_survive_csv(cli, moving, by_frame, tmp_path):
     assert "OSPA" in cli("evaluate", model, "--data", moving, "-o", out).stdout
     metrics = sslbench.load_result(out).metrics
     expected = {"ospa_deg": (30 + 30 + 35 / 3) / 3, "localisation_error_deg": 2.5}
+    expected |= {"follow_time_s": 0.05, "follow_rate": 1}
     assert metrics == pytest.approx(
         expected | {"localisation_recall": 2 / 3, "f_score_20deg": 4 / 7}
     )
@@ -50,7 +52,8 @@ def test_a_whole_track_on_every_frame_is_punished(moving, by_frame):
 def test_a_model_that_never_answers_is_scored_not_skipped(moving, by_frame, tmp_path):
     sslbench.evaluate(by_frame("[[], [], []]"), moving, output=tmp_path / "out")
     (result,) = sslbench.compare(tmp_path / "out").results
-    assert result.metrics == {"ospa_deg": 20, "localisation_recall": 0, "f_score_20deg": 0}
+    nothing = dict.fromkeys(["localisation_recall", "f_score_20deg", "follow_rate"], 0)
+    assert result.metrics == {"ospa_deg": 20, **nothing}
 
 
 def test_the_wrong_number_of_frames_is_explained(moving, by_frame):
