@@ -215,8 +215,8 @@ def _reverberation(room: RoomTable | None, source: SourceTable) -> Iterator[str]
     if room.max_order is not None and room.max_order < needed:
         yield (
             f"room.max_order: found {room.max_order}, which cuts off an rt60_s of {longest_s:g} "
-            f"s; that takes {needed} reflections. Remove max_order, or give absorption in place "
-            "of rt60_s."
+            f"s; that takes {needed} reflections. Remove it, as with --set room.max_order=none, "
+            "or give absorption in place of rt60_s."
         )
     rt60_s = longest_s if isinstance(room.rt60_s, Bands) else shortest_s
     for distance_m in extremes(source.distance_m):
@@ -226,7 +226,8 @@ def _reverberation(room: RoomTable | None, source: SourceTable) -> Iterator[str]
                 f"room.rt60_s: found {rt60_s:g}, but in a room of "
                 f"{' by '.join(f'{side:g}' for side in largest)} m such a decay lies "
                 f"{-level_db:.0f} dB below the direct sound from {distance_m:g} m, and no T30 "
-                "shows it. Shrink the room, raise rt60_s, or give absorption in its place."
+                "shows it. Shrink the room, raise rt60_s, or give absorption in its place, as "
+                "with --set room.absorption=0.3."
             )
             return
 
