@@ -21,6 +21,7 @@ _MARKER = re.compile(r"\.sslbench-(?P<identity>[0-9a-f]{16})-(?P<shard_clips>[1-
 _RECIPE_FILE = "recipe.toml"  # `import` writes it into the folder first
 # Other fields are no part of an identity while they have their defaults.
 _ALWAYS_STATED = {"fold_axis_deg", "azimuths_deg", "frame_s"}
+_ONLY_TOLD = {"recipe", "swapped_heads"}  # the fingerprint covers what they do to the clips
 
 
 def identity(description: Description, fingerprint: str) -> str:
@@ -31,7 +32,7 @@ def identity(description: Description, fingerprint: str) -> str:
         for name, field in fields.items()
         if name not in _ALWAYS_STATED and getattr(description, name) == field.default
     }
-    meaning = description.model_dump_json(include=set(fields) - unused - {"recipe"})
+    meaning = description.model_dump_json(include=set(fields) - unused - _ONLY_TOLD)
     return f"{seeds.key(fingerprint, meaning):016x}"
 
 

@@ -118,6 +118,7 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
             "frame_s": frame_s,
             "scored": scored,
             "receiver": receiver.info,
+            "swapped_heads": [receiver.info.name] if receiver.ears_swapped else [],
             "held_out": ["sounds"],
             "credits": credits,
             "recipe": recipe.model_dump(mode="json", exclude_none=True),

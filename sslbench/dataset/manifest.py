@@ -42,6 +42,7 @@ class Description(Record):
     kept_sources: int = Field(default=0, ge=0, le=limits.MAX_SOURCES)  # the rows of `sources`
     fold_elevation: ElevationFold | None = None  # where elevation is scored, what is folded
     elevations_deg: tuple[float, float] | None = None  # the lowest and highest, if not a recipe's
+    swapped_heads: list[str] = []  # whose files declare the right ear first, and were turned round
 
     @property
     def elevation_range_deg(self) -> tuple[float, float]:

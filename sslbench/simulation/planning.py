@@ -126,6 +126,7 @@ def _describe(
             "keep": recipe.keep,
             "kept_sources": recipe.sources if "sources" in recipe.keep else 0,
             "receiver": receivers.info(),
+            "swapped_heads": receivers.swapped(),
             "held_out": [what for what, held in held_out.items() if held],
             "credits": [*recipe.credits, *receivers.credits()],
             "recipe": recipe.model_dump(mode="json", exclude_none=True),

@@ -89,6 +89,10 @@ class ReceiverSet:
             return self.recipe.receiver.named(None).info  # KEMAR is only a guess
         return self.head(self.known).info
 
+    def swapped(self) -> list[str]:
+        """The labels of the heads whose ears were exchanged without the user's asking."""
+        return sorted(label for name, label in self.labels.items() if self.head(name).ears_swapped)
+
     def credits(self) -> list[Credit]:
         """Who measured the heads, the built-in one first."""
         names = sorted(dict.fromkeys(self.recipe.receiver.heads), key=lambda name: name != "kemar")

@@ -11,6 +11,7 @@ from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.acoustics.receivers.directions import nearest
 from sslbench.acoustics.receivers.heads import KEMAR
 from sslbench.acoustics.sofa import read_sofa
+from sslbench.build.claims import identity
 from sslbench.core import angles
 
 SOFA = read_sofa(KEMAR)
@@ -236,6 +237,16 @@ def test_swapping_the_ears_as_declared_is_said(tmp_path, caplog, fault):
     make_receiver(path).tables(16_000)
     assert "channels were swapped" in caplog.text
     assert 'azimuth_positive = "right"' in caplog.text
+
+
+def test_the_manifest_names_the_heads_whose_ears_were_swapped(tmp_path):
+    ears = ([[[0], [-0.09], [0]], [[0], [0.09], [0]]], "cartesian")
+    path = kemar_file(tmp_path / "h.sofa", HORIZON, side=-1, ReceiverPosition=ears)
+    told = plan_for(receiver={"head": [path, "sphere"]}, hold_out=["sounds"]).description
+    assert told.swapped_heads == ["h.sofa"]
+    assert plan_for(receiver={"head": path, "swap_channels": True}).description.swapped_heads == []
+    # A dataset stored without the field is the same dataset, and keeps its shards.
+    assert identity(told, "") == identity(told.model_copy(update={"swapped_heads": []}), "")
 
 
 @pytest.mark.parametrize("named", ["heads", "heads/*.sofa", "**/?.SOFA"])

@@ -49,6 +49,10 @@ class ChosenOfHead(Receiver):
         return self.whole.elevation_fold
 
     @property
+    def ears_swapped(self) -> bool:
+        return self.whole.ears_swapped
+
+    @property
     def credits(self) -> list[Credit]:
         return self.whole.credits
 

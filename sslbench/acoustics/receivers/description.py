@@ -75,6 +75,11 @@ class Receiver(ABC):
         return False
 
     @property
+    def ears_swapped(self) -> bool:
+        """Whether its file's two channels were exchanged without the user's asking."""
+        return False
+
+    @property
     def credits(self) -> list[Credit]:
         """Who measured it."""
         return []

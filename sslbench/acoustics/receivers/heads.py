@@ -42,6 +42,8 @@ class Head:
         Of the sources that gave `responses`.
     nearer
         The same head as measured from within `FAR_M`, farthest first.
+    ears_swapped
+        Whether its file's two channels were exchanged unasked, on the file's own word.
     """
 
     responses: np.ndarray
@@ -54,6 +56,7 @@ class Head:
     has_pinnae: bool = False
     distance_m: float = math.inf
     nearer: tuple["Head", ...] = ()
+    ears_swapped: bool = False
 
 
 def measured_head(path: Path, mirrored: bool = False, swapped: bool = False) -> Head:
@@ -106,7 +109,7 @@ def checked_head(sofa: Measurements, name: str, identity: str, settled: bool = F
             declared_so = sofa.receivers_m[0, 1] < sofa.receivers_m[-1, 1]
             _report_swapped(name, declared_so and not settled)
             sofa = replace(sofa, responses=sofa.responses[:, ::-1])
-            head = _shell(sofa, _far_shell(sofa), name, identity)
+            head = replace(_shell(sofa, _far_shell(sofa), name, identity), ears_swapped=True)
     if head.distance_m < FAR_M:
         log.warning(
             "%s was measured no farther than %g m. A rigid sphere gives its responses beyond that.",

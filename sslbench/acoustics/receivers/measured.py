@@ -40,6 +40,10 @@ class MeasuredHead(Receiver):
         return self.measurements.identity
 
     @property
+    def ears_swapped(self) -> bool:
+        return self.measurements.ears_swapped
+
+    @property
     def credits(self) -> list[Credit]:
         stated = self.measurements.attributes
         who = ", ".join(filter(None, [stated["Author"], stated["Organization"]]))
