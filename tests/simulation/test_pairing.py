@@ -149,7 +149,7 @@ def test_steps_of_a_scored_elevation_are_swept_not_drawn():
 @pytest.mark.parametrize("key", ["source.azimuth_deg", "source.elevation_deg"])
 def test_a_measured_rooms_directions_cannot_be_paired(key, tmp_path):
     places = [[0, 0, 1], [30, 0, 1], [0, 30, 1], [30, 30, 1]]
-    path = write_sofa(tmp_path / "room.sofa", np.ones((4, 2, 8)), places, 16_000)
+    path = write_sofa(tmp_path / "room.sofa", np.eye(8).reshape(4, 2, 8), places, 16_000)
     rooms = [{"name": "room", "sofa": str(path), "keep_labels": True}]
     with pytest.raises(UserError, match="chooses the room too"):
         plan_for(measured_rooms=rooms, paired=key, **{key: [0, 30]})
