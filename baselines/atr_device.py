@@ -33,7 +33,7 @@ _TINY = 1e-30
 
 
 @dataclass(frozen=True)
-class Paths:
+class CuePaths:
     """From audio (clip, 2, sample) to one row (clip · frame, cue) a frame, laid out as `AtrCues`.
 
     Frames overlap by about half, and the last ends with the clip. HEIGHT is the frame's share of
@@ -50,6 +50,7 @@ class Paths:
 
     @property
     def layout(self) -> AtrCues:
+        """The cues whose order a row follows."""
         return AtrCues(self.sample_rate, FRAME_S)
 
     def __call__(self, audio: np.ndarray) -> np.ndarray:
@@ -93,13 +94,14 @@ def is_loud(rows: np.ndarray) -> np.ndarray:
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """From audio (clip, 2, sample) to an azimuth in degrees and a confidence, both (clip,)."""
     weights = find_weights(setup, NAME)
     settings = weights.settings
     positions_deg = np.array(settings["azimuths_deg"])
     discrete = weights.data.azimuths_deg is not None
     check_fit(weights, setup, NAME, answers_deg=settings["azimuths_deg"] if discrete else None)
     decay = setup.options.get("decay_db_per_s", settings["decay_db_per_s"])
-    paths = Paths(weights.data.sample_rate, decay)
+    paths = CuePaths(weights.data.sample_rate, decay)
     networks = Networks(paths.layout, settings["hidden"], len(positions_deg)).requires_grad_(False)
     networks.load_state_dict(weights.state)
 
@@ -123,7 +125,7 @@ def training(
     """Each network learns alone, on the same schedule and targets as `itd-mlp` and `iad-mlp`."""
     usual = atr.training("itd-iad-mlp", task, hidden=hidden, passes=passes)
     positions_deg = usual.settings["azimuths_deg"]
-    paths = Paths(task.data.sample_rate, decay_db_per_s)
+    paths = CuePaths(task.data.sample_rate, decay_db_per_s)
     return replace(
         usual,
         network=Networks(paths.layout, hidden, len(positions_deg)),

@@ -69,6 +69,7 @@ class BinauralLocaliser(torch.nn.Module):
 
 
 def load(setup: Setup) -> BinauralLocaliser:
+    """The network with its weights, for audio (clip, 2, sample)."""
     if setup.channels != 2:
         raise UserError(
             f"binaural-net needs the two ears of a head; found {setup.channels} channels. "
@@ -81,6 +82,7 @@ def load(setup: Setup) -> BinauralLocaliser:
 
 
 def training(task: TrainingTask, *, learning_rate: float = 0.004) -> Training:
+    """The hook that `sslbench train` calls."""
     data = task.data
     problems = []
     if data.channels != 2:

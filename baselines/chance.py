@@ -14,6 +14,7 @@ RANDOM = True
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """From audio (clip, channel, sample) to a guess in degrees for each clip."""
     key = seeds.key("chance", setup.options.get("seed", 0))
     elevation_key = seeds.key("chance", setup.options.get("seed", 0), "elevation")
     low, high = np.sin(np.radians(setup.elevations_deg))

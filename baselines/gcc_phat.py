@@ -18,6 +18,7 @@ BAND_HZ = (100.0, 5000.0)
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """From audio (clip, channel, sample) to one direction a clip, in degrees."""
     rate = setup.sample_rate
     low_hz, high_hz = steering.usable_band(BAND_HZ, rate)
     band = (low_hz / rate, high_hz / rate)

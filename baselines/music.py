@@ -19,6 +19,7 @@ BAND_HZ = (300.0, 3500.0)
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], Any]:
+    """From audio (clip, channel, sample) to one direction a clip, in degrees."""
     responses, region = setup.steering_responses(), steered.region_of(setup)
     receiver = setup.receiver
     if region.is_level and receiver.mics_m and not (receiver.pattern or receiver.baffle_radius_m):

@@ -21,6 +21,7 @@ APART_DEG = 15.0
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """From audio (clip, channel, sample) to directions in degrees, with a confidence."""
     band, rate = steering.usable_band(BAND_HZ, setup.sample_rate), setup.sample_rate
     by_coherence = setup.options.get("by_coherence", False)
     if not isinstance(by_coherence, bool):

@@ -10,6 +10,8 @@ from sslbench.models.setup import Setup
 
 
 def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
+    """From audio (clip, channel, sample) to one direction a clip, in degrees."""
+
     def delays(pairs: np.ndarray, max_lag: int) -> np.ndarray:
         return itd_s(pairs, setup.sample_rate, max_lag / setup.sample_rate)
 

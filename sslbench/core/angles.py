@@ -43,6 +43,13 @@ def direction(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> np.ndar
     return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)], axis=-1)
 
 
+def spiral(count: int) -> np.ndarray:
+    """Unit vectors (count, 3) that share the sphere evenly: a Fibonacci spiral."""
+    step = np.arange(count)
+    height = (2 * step + 1) / count - 1
+    return direction(step * 180 * (3 - np.sqrt(5)), np.degrees(np.arcsin(height)))
+
+
 def azimuth_of(vector: ArrayLike) -> np.ndarray:
     """The azimuth of vectors shaped (..., 2) or (..., 3)."""
     xyz = np.asarray(vector, dtype=np.float64)

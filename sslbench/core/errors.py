@@ -8,8 +8,10 @@ class UserError(Exception):
     """Bad input. The message says where, what was found, what was expected and what to do."""
 
 
-def refuse(heading: str, problems: Sequence[str]) -> None:
-    """Raise one error that lists all of `problems` under `heading`; do nothing if there is none."""
+def refuse(heading: str, problems: Sequence[str], most: int | None = None) -> None:
+    """Raise one error that lists `problems`, if any, under `heading`; past `most`, it counts."""
+    if most is not None and len(problems) > most:
+        problems = [*problems[:most], f"and {len(problems) - most:,} more."]
     if problems:
         raise UserError("\n  - ".join([f"{heading}:", *problems]))
 

@@ -115,7 +115,7 @@ def read_sheet(
     Parameters
     ----------
     aliases
-        Other names that a column may go by, such as ``{"azimuth": "azimuth_deg"}``. They count
+        Other names that a column may go by, such as ``{"filename": "file"}``. They count
         only where the column's own name is absent.
     """
     path = Path(path)

@@ -10,7 +10,13 @@ from sslbench.acoustics.receivers.description import Receiver
 from sslbench.core import angles
 from sslbench.corpora import delays
 from sslbench.corpora.array_check import ArrayCheck
-from sslbench.corpora.label_check import Heard, Label, check_labels, convert, longest_delay_s
+from sslbench.corpora.label_check import (
+    Label,
+    LabelledDelay,
+    check_labels,
+    convert,
+    longest_delay_s,
+)
 from sslbench.corpora.matching import Templates
 from sslbench.corpora.wiring import alike_channels, channel_faults
 from sslbench.recipe.recordings import LabelledFiles
@@ -44,7 +50,7 @@ class LabelCheck:
     def __init__(self, receiver: Receiver, table: LabelledFiles) -> None:
         self.receiver, self.table = receiver, table
         self.is_pair = is_pair(receiver)
-        self._pairs: list[Heard] = []
+        self._pairs: list[LabelledDelay] = []
         self._places: set[Label] = set()
         self._array = ArrayCheck(table)
         self._templates = cache(lambda rate: Templates(receiver, rate))
@@ -70,7 +76,9 @@ class LabelCheck:
             polarity = float(np.clip(delay.polarity, -_BRIEF_CLARITY, _BRIEF_CLARITY))
             delay = delays.Delay(delay.seconds, min(delay.clarity, _BRIEF_CLARITY), polarity)
         elevation_deg = label.elevation_deg or 0.0
-        self._pairs.append(Heard(label.name, label.azimuth_deg, delay, label.sets, elevation_deg))
+        self._pairs.append(
+            LabelledDelay(label.name, label.azimuth_deg, delay, label.sets, elevation_deg)
+        )
 
     def problems(self, where: str, numbers: Sequence[int], *, flags: bool = False) -> list[str]:
         """What to refuse with. `numbers` are the channels' own; `flags` names options too."""

@@ -70,7 +70,7 @@ class Label:
 
 
 @dataclass(frozen=True)
-class Heard:
+class LabelledDelay:
     """A recording's label as given and its delay. A mistake may be common to any of its `sets`."""
 
     name: str
@@ -93,7 +93,7 @@ def longest_delay_s(spacing_m: float | None = None) -> float:
 
 
 def check_labels(
-    heard: Sequence[Heard],
+    heard: Sequence[LabelledDelay],
     table: LabelledFiles,
     where: str,
     *,
@@ -151,7 +151,7 @@ def check_labels(
     return []
 
 
-def _check_polarity(heard: Sequence[Heard], table: LabelledFiles, flags: bool) -> list[str]:
+def _check_polarity(heard: Sequence[LabelledDelay], table: LabelledFiles, flags: bool) -> list[str]:
     right = table.channels[-1] if table.channels else 1
     fault = polarity.describe(right, table.invert_channel, flag=flags, key=True)
     wrong = [one.name for one in heard if polarity.is_reversed(one.delay.polarity)]
@@ -179,7 +179,7 @@ class _Fit:
     scale: float  # of the delays, against the stated receiver's
 
 
-def _fit(heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None) -> _Fit:
+def _fit(heard: Sequence[LabelledDelay], table: LabelledFiles, spacing_m: float | None) -> _Fit:
     azimuth = convert([one.label_deg for one in heard], table)
     side = angles.direction(azimuth, [one.elevation_deg for one in heard])[:, 1]
     if spacing_m is None:
@@ -199,7 +199,7 @@ def _fit(heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None) 
 
 
 def _in_radians(
-    heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None, fit: _Fit
+    heard: Sequence[LabelledDelay], table: LabelledFiles, spacing_m: float | None, fit: _Fit
 ) -> bool:
     """Near the front, no single label in radians is far enough from its delay to be wrong."""
     if max(abs(one.label_deg) for one in heard) > 6.3 or fit.miss.mean() < _OFF_CENTRE:
@@ -208,7 +208,7 @@ def _in_radians(
     return bool(_fit(converted, table, spacing_m).miss.mean() < fit.miss.mean() / 3)
 
 
-def _is_clear(heard: Sequence[Heard], fit: _Fit) -> bool:
+def _is_clear(heard: Sequence[LabelledDelay], fit: _Fit) -> bool:
     """Whether one label is wrong beyond doubt, or the weight of evidence is against a whole set."""
     clarity = np.array([one.delay.clarity for one in heard])
     if np.any((clarity >= _SURE) & (fit.miss > _FAR)):
@@ -225,7 +225,7 @@ def _is_clear(heard: Sequence[Heard], fit: _Fit) -> bool:
 
 
 def _better_convention(
-    heard: Sequence[Heard], table: LabelledFiles, spacing_m: float | None, wrong: int
+    heard: Sequence[LabelledDelay], table: LabelledFiles, spacing_m: float | None, wrong: int
 ) -> LabelledFiles | None:
     """The convention, if any, under which nearly all of the `wrong` labels would be right."""
     heard = heard[:: 1 + len(heard) // 5000]

@@ -47,7 +47,7 @@ class Templates:
         centres_hz = centres_hz.reshape(_BANDS, -1).mean(axis=1)
         self._used = (centres_hz >= _LOWEST_HZ) & (centres_hz <= 0.45 * self._rate)
 
-        grid = _even_grid()
+        grid = angles.spiral(_DIRECTIONS)
         if receiver.covers(grid).mean() < 0.1:  # it was measured on the horizon alone
             grid = angles.direction(np.arange(0, 360, 5))
         self.directions = grid[receiver.covers(grid)]
@@ -96,13 +96,6 @@ class Templates:
 
     def _direct(self, covariance: np.ndarray) -> np.ndarray:
         return covariance - sum(_inner(covariance, each) * each for each in self._unwanted)
-
-
-def _even_grid() -> np.ndarray:
-    """A Fibonacci spiral."""
-    step = np.arange(_DIRECTIONS)
-    height = (2 * step + 1) / _DIRECTIONS - 1
-    return angles.direction(step * 180 * (3 - math.sqrt(5)), np.degrees(np.arcsin(height)))
 
 
 def _unit(values: np.ndarray, axis: int | tuple[int, int] | None) -> np.ndarray:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from sslbench.acoustics.decay import t30, t30_above_noise
 from sslbench.acoustics.filters import wrapped_taps
@@ -17,6 +16,7 @@ from sslbench.acoustics.receivers.description import Receiver
 from sslbench.acoustics.sofa import read_sofa
 from sslbench.core import angles, limits
 from sslbench.core.errors import UserError, refuse
+from sslbench.core.files import sha256
 from sslbench.corpora import polarity
 from sslbench.corpora.audio_files import choose_channels, open_audio_file
 from sslbench.corpora.checking import LabelCheck
@@ -81,7 +81,7 @@ class _Measured:
 def read_room(
     table: MeasuredRoom,
     sample_rate: int,
-    receiver: Receiver | ArrayLike | None = None,
+    receiver: Receiver | None = None,
     elevation_deg: Quantity | None = 0.0,
 ) -> RoomResponses:
     """Read a room's responses at `sample_rate`, and check their labels against their audio.
@@ -89,15 +89,12 @@ def read_room(
     Parameters
     ----------
     receiver
-        What they were measured with, or (channel, 3) places of open microphones. The default is
-        a head.
+        What they were measured with. The default is a head.
     elevation_deg
         Which to take. 0 is the ring nearest the horizon, and None is all.
     """
     if receiver is None:
         receiver = make_receiver()
-    elif not isinstance(receiver, Receiver):
-        receiver = make_receiver(mics_m=np.asarray(receiver).tolist())
     found, problems = _from_sofa(table) if table.sofa else _from_folder(table)
     try:
         found = _at_elevation(found, elevation_deg, table.name)
@@ -198,8 +195,7 @@ def _from_sofa(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
         except UserError as error:
             problems.append(str(error))
             continue
-        with path.open("rb") as file:
-            file_hash = hashlib.file_digest(file, "sha256").hexdigest()
+        file_hash = sha256(path)
         if "unwrapped" in sofa.corrections:
             file_hash += " unwrapped"
         if table.invert_channel is not None:
@@ -236,8 +232,10 @@ def _from_folder(table: MeasuredRoom) -> tuple[list[_Measured], list[str]]:
         file_hash = f"{file.identity()} {recording.start_s} {recording.end_s}"
         if early := wrapped_taps(response, rate):
             response, file_hash = np.roll(response, early, axis=1), f"{file_hash} unwrapped"
-        place = {name: value.item() for name, value in recording.positions.columns().items()}
-        where = place["azimuth_deg"], place.get("elevation_deg"), place.get("distance_m", math.nan)
+        place = recording.positions
+        up = None if place.elevation_deg is None else place.elevation_deg.item()
+        metres = math.nan if place.distance_m is None else place.distance_m.item()
+        where = place.azimuth_deg.item(), up, metres
         found.append(_Measured(str(recording), file_hash, *where, file.channels, response, rate))
     return found, problems
 

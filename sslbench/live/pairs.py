@@ -35,7 +35,7 @@ def is_at_one_point(receiver: Receiver) -> bool:
 
 def spacings_m(receiver: Receiver) -> np.ndarray:
     """How far sound may have to go from one channel to another: (channel, channel)."""
-    if receiver.is_open and receiver.info.mics_m:
+    if receiver.is_open:
         return np.linalg.norm(receiver.points_m[:, None] - receiver.points_m, axis=-1)
     lags_m = _lags_m(receiver, _ALL_ROUND)
     return np.abs(lags_m[:, None] - lags_m[..., None]).max(axis=0)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,18 +50,21 @@ class Timeline:
         from sslbench.reports.pages import COLOURS, figure, shortened
 
         frontal = self.field_of_view != "full" and not (np.abs(self.azimuth_deg) > 90).any()
-        panels = [("azimuth_deg", 90 if frontal else 180, "← right    Azimuth (°)    left →")]
+        reach = 90 if frontal else 180
+        sounds = [(each.azimuth_deg, each.start_s, each.end_s) for each in self.events]
+        panels: list[tuple[np.ndarray, list[Any], int, str]]
+        panels = [(self.azimuth_deg, sounds, reach, "← right    Azimuth (°)    left →")]
+        heights = [3, 1]
         if np.isfinite(self.elevation_deg).any():
-            panels.append(("elevation_deg", 90, "Elevation (°)"))
-        heights = [*(3, 2)[: len(panels)], 1]
+            rises = [(each.elevation_deg, each.start_s, each.end_s) for each in self.events]
+            panels.append((self.elevation_deg, rises, 90, "Elevation (°)"))
+            heights = [3, 2, 1]
         with figure(9, 1.2 * sum(heights)) as drawing:
             axes = drawing.subplots(len(heights), sharex=True, height_ratios=heights)
             top, bottom = axes[0], axes[-1]
             many = len(self.time_s) > 5000  # too many dots for a vector file
-            for panel, (name, reach, label) in zip(axes, panels, strict=False):
-                hops = getattr(self, name)
+            for panel, (hops, spans, reach, label) in zip(axes, panels, strict=False):
                 panel.plot(self.time_s, hops, ".", ms=4, label="Each hop", rasterized=many)
-                spans = [(getattr(each, name), each.start_s, each.end_s) for each in self.events]
                 bars = np.array(spans, float).reshape(-1, 3).T
                 panel.hlines(*bars, COLOURS[1], lw=7, alpha=0.6, label="Each sound", zorder=1.9)
                 panel.set(ylim=(-1.06 * reach, 1.06 * reach), yticks=np.linspace(-reach, reach, 5))

@@ -12,7 +12,14 @@ from matplotlib.figure import Figure
 from sslbench.dataset.manifest import Manifest
 from sslbench.metrics.intervals import ENOUGH_UNITS, resampling
 from sslbench.papers.atr_findings import Counts, findings
-from sslbench.papers.atr_runs import NETWORKS, TOLERANCE_DEG, WINDOWS_MS, AtrBudget, Sweep, name_of
+from sslbench.papers.atr_runs import (
+    NETWORKS,
+    TOLERANCE_DEG,
+    WINDOWS_MS,
+    AtrBudget,
+    WindowSweep,
+    name_of,
+)
 from sslbench.papers.measurements import Reproduction
 from sslbench.papers.report import COLUMNS, Plot, Report, Section, Table, panel_rows, panels
 
@@ -25,7 +32,7 @@ _MOST_KINDS = 8  # that get panels of their own; the tables have them all
 
 
 def report(
-    folder: Reproduction, sweep: Sweep, budget: AtrBudget, asked: Mapping[str, Any]
+    folder: Reproduction, sweep: WindowSweep, budget: AtrBudget, asked: Mapping[str, Any]
 ) -> Report:
     """From a folder in which the whole sweep is measured."""
     runs = [[folder.read(name_of(net, window)).arrays for window in WINDOWS_MS] for net in NETWORKS]
@@ -42,7 +49,7 @@ def report(
     return Report(title, asked, _notes(sweep.data, budget, counts), sections)
 
 
-def _by_window(counts: Counts, sweep: Sweep) -> Section:
+def _by_window(counts: Counts, sweep: WindowSweep) -> Section:
     rates, detected = _rates(counts), counts.detected.mean(axis=1) / sweep.frames
     windows = "1 window" if sweep.frames == 1 else f"{sweep.frames} windows"
     right = f"within {TOLERANCE_DEG:g}° of the truth"

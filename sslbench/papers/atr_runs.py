@@ -41,7 +41,7 @@ def name_of(network: str, window_ms: int) -> str:
     return f"{network}-{window_ms}ms"
 
 
-class Sweep:
+class WindowSweep:
     """The two splits of a dataset, seen window by window. Data that does not suit is refused."""
 
     def __init__(self, dataset: Path) -> None:

@@ -79,7 +79,7 @@ def reproduce(
     else:
         schedule = atr_runs.BUDGETS[budget]
         dataset = dataset_for(data or "atr", ("train", "val", "test"), overrides)
-        sweep = atr_runs.Sweep(dataset)
+        sweep = atr_runs.WindowSweep(dataset)
         asked |= {"settings": asdict(schedule), "data": sweep.data.fingerprint}
         folder.claim(asked)
         if device == "auto":  # a step of these networks takes less time than sending it to a GPU

@@ -13,6 +13,7 @@ from scipy.signal import find_peaks
 from tqdm import tqdm
 
 from sslbench.acoustics.filters import SPEED_OF_SOUND
+from sslbench.acoustics.receivers.choosing import described_by
 from sslbench.build.planning import plan_of
 from sslbench.build.stream import in_workers, render_batch
 from sslbench.core import angles
@@ -190,11 +191,12 @@ def arrival_difference_s(plan: Plan, azimuth_deg: np.ndarray, distance_m: np.nda
     That is the sign of its words and its figure 8. Its formula, like sslbench, has the other.
     """
     data = plan.description
-    if data.receiver.mics_m is None:
+    array = described_by(data.receiver)
+    if array is None or not array.is_open:
         delays = -itd_s(plan.responses(), data.sample_rate)
         return np.interp(azimuth_deg, np.arange(-179, 181), delays, period=360)
     source_m = angles.direction(azimuth_deg) * distance_m[:, None]
-    left, right = (np.linalg.norm(source_m - mic, axis=1) for mic in data.receiver.mics_m)
+    left, right = (np.linalg.norm(source_m - mic, axis=1) for mic in array.points_m)
     return (left - right) / SPEED_OF_SOUND
 
 

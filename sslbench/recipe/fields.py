@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -51,10 +51,25 @@ def as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def in_order_of(choices: object) -> AfterValidator:
+    """Sort a list as a Literal's `choices` are, so that order and repeats change no fingerprint."""
+    return AfterValidator(lambda chosen: [name for name in get_args(choices) if name in chosen])
+
+
+def _with_azimuth(scored: list[str]) -> list[str]:
+    if "azimuth" not in scored:
+        raise ValueError('"azimuth" is always scored; add it to the list')
+    return scored
+
+
 RecipePath = Annotated[str, AfterValidator(resolve_path)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Whole = Annotated[int, BeforeValidator(_no_booleans)]
 OneOrMore = BeforeValidator(as_list)
+_Coordinate = Literal["azimuth", "elevation", "distance"]
+Scored = Annotated[
+    list[_Coordinate], OneOrMore, in_order_of(_Coordinate), AfterValidator(_with_azimuth)
+]
 
 
 class Range(Table):

@@ -90,7 +90,7 @@ def _find(recipe: str | os.PathLike[str]) -> Path:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """A TOML file's tables, or a refusal that says how to mend it."""
+    """A TOML file's tables, or a refusal that says how to correct it."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:

@@ -2,15 +2,24 @@
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.core.angles import FieldOfView
 from sslbench.core.credit import Credit
-from sslbench.recipe.fields import ClipLength, Name, Number, RecipePath, SampleRate, Table, Whole
+from sslbench.recipe.fields import (
+    ClipLength,
+    Name,
+    Number,
+    RecipePath,
+    SampleRate,
+    Scored,
+    Table,
+    Whole,
+)
 from sslbench.recipe.leave_out import LeaveOut
 from sslbench.recipe.receiver import HeadName, ReceiverTable
 from sslbench.recipe.room import RoomTable
@@ -20,8 +29,6 @@ Channel = Annotated[Whole, Field(ge=0)]
 _Elevation = Annotated[Number, Field(ge=-90, le=90)]
 Cut = Literal["activity", "onsets", "peaks", "all"]
 
-
-_SCORED = ("azimuth", "elevation", "distance")
 POSE = {"scale", "position_m", "centred", "yaw_deg", "turn_deg_s"}
 _TAKEN = re.compile(
     r"file|clip_id|kind|group|speaker|split|(start|end)_s|(azimuth|elevation)_deg|distance_m"
@@ -98,7 +105,7 @@ class ImportRecipe(Table):
     clip_s: ClipLength = 1.0
     field_of_view: FieldOfView | None = None
     leave_out: LeaveOut | None = None
-    scored: list[Literal["azimuth", "elevation", "distance"]] | None = None
+    scored: Scored | None = None
     recordings: Recordings
     receiver: ReceiverTable | None = None
     credits: list[Credit] = Field(default_factory=list)
@@ -109,16 +116,6 @@ class ImportRecipe(Table):
         if self.receiver:
             return self.receiver.first
         return make_receiver(self.recordings.head, mic_spacing_m=self.recordings.mic_spacing_m)
-
-    @field_validator("scored", mode="before")
-    @classmethod
-    def _in_order(cls, scored: Any) -> Any:
-        names = [scored] if isinstance(scored, str) else scored
-        if names is not None and "azimuth" not in names:
-            raise ValueError('"azimuth" is always scored; add it to the list')
-        if names is None or not all(name in _SCORED for name in names):
-            return names
-        return [name for name in _SCORED if name in names]
 
     @model_validator(mode="after")
     def _one_receiver(self) -> Self:

@@ -1,13 +1,23 @@
 """A simulated dataset's recipe. Each of its tables has a module of its own."""
 
 import math
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from sslbench.core.angles import FieldOfView
 from sslbench.core.credit import Credit
-from sslbench.recipe.fields import ClipLength, Name, Number, OneOrMore, SampleRate, Table, Whole
+from sslbench.recipe.fields import (
+    ClipLength,
+    Name,
+    Number,
+    OneOrMore,
+    SampleRate,
+    Scored,
+    Table,
+    Whole,
+    in_order_of,
+)
 from sslbench.recipe.leave_out import LeaveOut
 from sslbench.recipe.noise import NoiseTable
 from sslbench.recipe.receiver import ReceiverTable
@@ -18,23 +28,11 @@ from sslbench.recipe.source import InterferersTable, SourceTable
 from sslbench.recipe.splits import Splits
 from sslbench.recipe.variety import VarietyTable
 
-_Scored = Literal["azimuth", "elevation", "distance"]
 _Kept = Literal["direct", "clean", "sources", "response"]
-
-
-def _with_azimuth(scored: list[str]) -> list[str]:
-    if "azimuth" not in scored:
-        raise ValueError('"azimuth" is always scored; add it to the list')
-    return scored
 
 
 def _each_once(keys: list[str]) -> list[str]:
     return list(dict.fromkeys(keys))
-
-
-def _in_order_of(choices: object) -> AfterValidator:
-    """Neither a list's order nor its repeats then bear on a fingerprint."""
-    return AfterValidator(lambda chosen: [name for name in get_args(choices) if name in chosen])
 
 
 class Recipe(Table):
@@ -46,10 +44,8 @@ class Recipe(Table):
     clip_s: ClipLength = 1.0
     frame_s: Annotated[Number, Field(ge=0.01, le=10)] = 0.1
     field_of_view: FieldOfView | None = None
-    scored: Annotated[
-        list[_Scored], OneOrMore, _in_order_of(_Scored), AfterValidator(_with_azimuth)
-    ] = ["azimuth"]  # noqa: RUF012
-    keep: Annotated[list[_Kept], OneOrMore, _in_order_of(_Kept)] = []  # noqa: RUF012
+    scored: Scored = ["azimuth"]  # noqa: RUF012
+    keep: Annotated[list[_Kept], OneOrMore, in_order_of(_Kept)] = []  # noqa: RUF012
     paired: Annotated[list[str], OneOrMore, AfterValidator(_each_once)] = []  # noqa: RUF012
     near_field: bool = True
     hold_out: Annotated[list[Literal["sounds", "rooms", "heads"]], OneOrMore] | None = None

@@ -97,9 +97,8 @@ def _refuse_short(paths: list[Path], clip_s: float) -> None:
         info = audio.probe(path)
         if info.frames < round(clip_s * info.sample_rate):
             short.append(f"{path} lasts {info.frames / info.sample_rate:.4g} s.")
-    if len(short) > _MOST_NAMED:
-        short[_MOST_NAMED:] = [f"and {len(short) - _MOST_NAMED:,} more."]
-    refuse(f"Some noise is too short for a clip of {clip_s:g} s. Remove it, or lower clip_s", short)
+    heading = f"Some noise is too short for a clip of {clip_s:g} s. Remove it, or lower clip_s"
+    refuse(heading, short, _MOST_NAMED)
 
 
 def _split_files(

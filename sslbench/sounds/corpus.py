@@ -88,8 +88,8 @@ class Corpus:
         names = self._members[index].split("\0")
         number = draws.integer(len(names))
         digest = self._digests[index][8 * number : 8 * number + 8]
-        recording = passages.Recording(self._base + names[number], digest)
-        return passages.passage(recording, draws, sample_rate, length)
+        file = passages.FileVersion(self._base + names[number], digest)
+        return passages.passage(file, draws, sample_rate, length)
 
     def _index(self, group: str) -> int:
         index = bisect_left(self.groups, group)
@@ -125,9 +125,7 @@ def find_sounds(pattern: str | Path | Sequence[str | Path], group_by: str = "fol
     sizes = {path: _size(path) for path in paths}
     small = len(paths) <= SMALL_FILES and sum(sizes.values()) <= SMALL_BYTES
     problems += _bad_files(sizes, decode=small)
-    if len(problems) > _MOST_NAMED:
-        problems[_MOST_NAMED:] = [f"and {len(problems) - _MOST_NAMED:,} more."]
-    refuse(f"Some sounds in {', '.join(map(str, patterns))} cannot be used", problems)
+    refuse(f"Some sounds in {', '.join(map(str, patterns))} cannot be used", problems, _MOST_NAMED)
 
     contents = {path: content(path) for path in paths} if small else remembered_contents(paths)
     digests = {path: own.digest for path, own in contents.items()}

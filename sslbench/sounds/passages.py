@@ -19,7 +19,7 @@ _INAUDIBLE = 1e-6
 _MARGIN_S = 0.03  # holds the resampler's edge
 
 
-class Recording(NamedTuple):
+class FileVersion(NamedTuple):
     """A sound file. Its `digest` keeps what is cached true of its content."""
 
     path: str
@@ -33,12 +33,12 @@ class _Survey(NamedTuple):
     loud_s: float  # the time of one of them
 
 
-def passage(recording: Recording, draws: seeds.Draws, sample_rate: int, length: int) -> np.ndarray:
+def passage(version: FileVersion, draws: seeds.Draws, sample_rate: int, length: int) -> np.ndarray:
     """Mono float32 (length,), or all of a shorter file, from a place that is not silent.
 
     The file's loud moments have unit power, so a lull stays a lull.
     """
-    survey = _survey(recording)
+    survey = _survey(version)
     samples = max(1, int(survey.duration_s * sample_rate))
     length = min(length, samples)
     last = samples - length
@@ -46,7 +46,7 @@ def passage(recording: Recording, draws: seeds.Draws, sample_rate: int, length: 
     for start in [*starts, min(last, int(survey.loud_s * sample_rate))]:
         first, skip = divmod(start, sample_rate)
         seconds = range(first, math.ceil((start + length) / sample_rate))
-        sound = np.concatenate([_second(recording, sample_rate, n) for n in seconds])
+        sound = np.concatenate([_second(version, sample_rate, n) for n in seconds])
         sound = sound[skip : skip + length]
         sound -= sound.mean()
         power = sound @ sound / len(sound)
@@ -54,15 +54,15 @@ def passage(recording: Recording, draws: seeds.Draws, sample_rate: int, length: 
             return sound
     if power < _INAUDIBLE:
         raise UserError(
-            f"{recording.path}: next to nothing of the sound lies below {sample_rate / 2:g} Hz. "
+            f"{version.path}: next to nothing of the sound lies below {sample_rate / 2:g} Hz. "
             "Raise sample_rate, or remove the file."
         )
     return sound
 
 
 @lru_cache(maxsize=4096)
-def _survey(recording: Recording) -> _Survey:
-    file = sound_file(Path(recording.path))
+def _survey(version: FileVersion) -> _Survey:
+    file = sound_file(Path(version.path))
     frame = frame_length(file.rate)
     loud = frame * file.anchors[np.linspace(0, len(file.anchors) - 1, 8).astype(int)]
     powers = np.array([file.read(start, start + 10 * frame).var(axis=1) for start in loud.tolist()])
@@ -73,9 +73,9 @@ def _survey(recording: Recording) -> _Survey:
 
 
 @lru_cache(maxsize=1024)
-def _second(recording: Recording, sample_rate: int, number: int) -> np.ndarray:
+def _second(version: FileVersion, sample_rate: int, number: int) -> np.ndarray:
     """One second of the file at `sample_rate`. Its margins let it join the next without a seam."""
-    file, survey = sound_file(Path(recording.path)), _survey(recording)
+    file, survey = sound_file(Path(version.path)), _survey(version)
     step = file.rate // math.gcd(file.rate, sample_rate)  # the two rates' samples meet this often
     margin = step * math.ceil(_MARGIN_S * file.rate / step)
     lead = margin if number else 0

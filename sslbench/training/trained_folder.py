@@ -11,13 +11,13 @@ from filelock import FileLock, Timeout
 from sslbench.core import files, outputs
 from sslbench.core.errors import UserError
 from sslbench.models.baselines import lasting_hash
+from sslbench.models.geometry import RECORD_FILE
 from sslbench.reports import pages
 from sslbench.training.loop import Progress
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
-RECORD_FILE = "training.json"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 PLOT_FILE = "loss.png"
 LOCK_WAIT_S = 10.0  # the workers of a killed run hold its lock for up to 5 s more

@@ -3,7 +3,7 @@ import pytest
 
 from sslbench.core.errors import UserError
 from sslbench.corpora.delays import RATE, Delay, direct_delay
-from sslbench.corpora.label_check import Heard, check_labels, convert
+from sslbench.corpora.label_check import LabelledDelay, check_labels, convert
 from sslbench.recipe.recordings import LabelledFiles
 
 FRONT = np.arange(-90, 91, 20)
@@ -14,7 +14,7 @@ def heard(labels, truths, *, offset_s=0.0, scale=1.0, clarity=0.5, folder=""):
     """Delays by the low-frequency formula for a sphere, which is not the check's own."""
     delays = scale * 0.74e-3 * np.sin(np.radians(truths)) + offset_s
     return [
-        Heard(f"{folder}{label}.wav", label, Delay(delay, clarity), (folder,))
+        LabelledDelay(f"{folder}{label}.wav", label, Delay(delay, clarity), (folder,))
         for label, delay in zip(labels, delays, strict=True)
     ]
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from scenes import schroeder_t30
 
+from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.core.errors import UserError
 from sslbench.corpora.measured_rooms import read_room
 from sslbench.recipe.recordings import MeasuredRoom
@@ -142,16 +143,20 @@ def write_square(path, side=1, signs=(1, 1, 1, 1)):
 def test_an_arrays_reversed_channel_is_named(tmp_path, channel):
     table = write_square(tmp_path / "a.sofa", signs=np.where(np.arange(4) == channel, -1, 1))
     with pytest.raises(UserError, match=f"Use invert_channel = {channel}"):
-        read_room(MeasuredRoom(**table), 48000, SQUARE_M)
-    mended = read_room(MeasuredRoom(**table, invert_channel=channel), 48000, SQUARE_M)
+        read_room(MeasuredRoom(**table), 48000, make_receiver(mics_m=SQUARE_M))
+    mended = read_room(
+        MeasuredRoom(**table, invert_channel=channel), 48000, make_receiver(mics_m=SQUARE_M)
+    )
     assert mended.responses.min() == 0
 
 
 def test_an_arrays_mirrored_labels_are_refused(tmp_path):
     table = write_square(tmp_path / "a.sofa", side=-1)
     with pytest.raises(UserError, match='azimuth_positive = "right"'):
-        read_room(MeasuredRoom(**table), 48000, SQUARE_M)
-    room = read_room(MeasuredRoom(**table, azimuth_positive="right"), 48000, SQUARE_M)
+        read_room(MeasuredRoom(**table), 48000, make_receiver(mics_m=SQUARE_M))
+    room = read_room(
+        MeasuredRoom(**table, azimuth_positive="right"), 48000, make_receiver(mics_m=SQUARE_M)
+    )
     assert room.azimuth_deg.tolist() == [-70, -30, 20, 50, 130]
 
 

@@ -71,7 +71,7 @@ def test_the_device_finds_sounds_in_a_room_and_heeds_its_decay(recording):
 
 
 def test_the_itd_path_hears_the_first_wave_and_not_a_stronger_train_of_echoes():
-    from sslbench.baselines.atr_device import Paths
+    from sslbench.baselines.atr_device import CuePaths
     from sslbench.cues.atr import ITD
     from sslbench.cues.correlation import cross_correlation
 
@@ -80,7 +80,7 @@ def test_the_itd_path_hears_the_first_wave_and_not_a_stronger_train_of_echoes():
     for at in range(1050, 1300, 50):
         audio[0, [0, 1], [at + 9, at]] = 0.6  # and each echo comes from the right
     assert cross_correlation(audio[0], 18).argmax() - 18 == -9
-    assert Paths(RATE, 200)(audio)[0, ITD].argmax() - 18 == 6
+    assert CuePaths(RATE, 200)(audio)[0, ITD].argmax() - 18 == 6
 
 
 def test_the_device_trains(tmp_path, recording):

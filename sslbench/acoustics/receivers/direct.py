@@ -24,7 +24,7 @@ def direct_paths(receiver: ReceiverTables, sources_m: np.ndarray) -> tuple[np.nd
 
     Between a head's measured directions the neighbours are shifted to a common onset and then
     mixed, so the interaural delay is that of the true direction. Within `FAR_M` a head's own
-    nearer measurements are mixed in alike, and a rigid sphere supplies what they lack.
+    nearer measurements are mixed in alike, and a rigid sphere fills in what they lack.
 
     Returns
     -------

@@ -44,7 +44,7 @@ def on_sphere(
     """
     from scipy.special import spherical_jn, spherical_yn
 
-    vectors = _rings() if directions is None else _spiral(directions)
+    vectors = _rings() if directions is None else angles.spiral(directions)
     cosine = np.clip(vectors @ np.transpose(microphones), -1, 1)
 
     # At twice the rate the spectrum can fade out above the band that will be heard.
@@ -76,11 +76,3 @@ def _rings() -> np.ndarray:
             count *= 2
         rings.append(angles.direction(np.arange(count) * 360 / count, elevation))
     return np.concatenate(rings)
-
-
-def _spiral(count: int) -> np.ndarray:
-    """Unit vectors that share the sphere evenly, a golden angle apart in azimuth."""
-    height = (2 * np.arange(count) + 1) / count - 1
-    return angles.direction(
-        np.arange(count) * 180 * (3 - np.sqrt(5)), np.degrees(np.arcsin(height))
-    )

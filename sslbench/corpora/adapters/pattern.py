@@ -20,7 +20,7 @@ def read(files: Mapping[str, Path], pattern: Pattern) -> Iterator[Recording | Pr
                 yield Problem(text, unpaired=True)
                 continue
             place = {name: float(fields[field]) for field, name in PLACE.items() if field in fields}
-            positions = still_source(**place) if "azimuth_deg" in place else UNPLACED
+            positions = still_source(**place) if "azimuth" in fields else UNPLACED
             recording = Recording(name, (path,), positions, **text_fields(fields))
         except ValueError as error:
             yield Problem(f"{name}: {error}")

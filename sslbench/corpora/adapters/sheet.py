@@ -152,6 +152,7 @@ class Finder:
             self._any_case[name.casefold()].append(name)
 
     def find(self, text: str) -> str | None:
+        """The file's name within the folder, or None if no one file fits."""
         parts = [part for part in re.split(r"[\\/]", composed(text)) if part not in ("", ".")]
         if name := self._named("/".join(parts)):
             return name

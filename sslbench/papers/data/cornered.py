@@ -16,6 +16,7 @@ from sslbench.training.weights import WEIGHTS_FILE, read_weights
 
 
 def load(setup: Setup) -> thesis.Localiser:
+    """The thesis's network, with the weights beside this file."""
     return thesis.load(read_weights(setup.path(WEIGHTS_FILE)).settings["baseline"], setup)
 
 
@@ -28,6 +29,7 @@ def training(
     learning_rate: float | None = None,
     steady: float = 1.0,
 ) -> Training:
+    """The thesis's training, with the output's bias moved to the room's corner."""
     run = thesis.training(
         baseline, task, schedule=schedule, width=width, learning_rate=learning_rate, steady=steady
     )
