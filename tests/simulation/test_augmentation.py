@@ -186,3 +186,25 @@ def test_ear_gain_follows_the_sides_of_a_head_with_four_channels(clips, tmp_path
 )
 def test_only_recipes_whose_audio_was_revised_have_revisions(overrides, revised):
     assert list(audio_revisions(load_recipe("front10", overrides))) == revised
+
+
+RIGHT_FIRST = [
+    {"head": "sphere", "channels": [1, 0]},
+    {"mics_m": [[0, -0.05, 0], [0, 0.05, 0]], "baffle_radius_m": 0.05},
+]
+
+
+@pytest.mark.parametrize("receiver", RIGHT_FIRST)
+def test_the_left_microphone_is_the_louder_whichever_channel_it_is(receiver):
+    keys = {"receiver": receiver, "source": {"azimuth_deg": 0}, "variety": {"ear_gain_db": 6}}
+    right, left = np.square(clips_for(clips=1, clip_s=0.05, **keys)[0].audio).sum(axis=1)
+    assert 10 * np.log10(left / right) == pytest.approx(6, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "receiver",
+    [{"channels": [0]}, {"mics_m": [[0.05, 0, 0], [-0.05, 0, 0]], "baffle_radius_m": 0.05}],
+)
+def test_a_body_without_a_left_and_a_right_channel_has_no_sides_to_vary(receiver):
+    with pytest.raises(UserError, match="no microphone lies to the left"):
+        clips_for(receiver=receiver, variety={"ear_gain_db": 6})

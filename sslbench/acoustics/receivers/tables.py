@@ -14,6 +14,7 @@ from sslbench.acoustics.receivers.patterns import OMNIDIRECTIONAL
 
 _KEPT_BYTES = 700e6  # of tables in a process: 500 pairs of a SADIE head and a size, at 16 kHz
 _ALWAYS_KEPT = 48  # tables, however large
+_CLEAR_LEAD_S = 50e-6  # of one channel over the other, for a source on the left
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +88,12 @@ class ReceiverTables:
         """
         if self.is_open:
             leftward = self.points_m[:, 1]
-        elif self.channels == 2:
-            return np.array([0.5, -0.5])
         else:
-            leftward = -self.grid.vectors[:, 1] @ self.onsets
+            side = self.grid.vectors[:, 1]
+            leftward = -side @ self.onsets
+            if self.channels == 2:  # left and right, unless the second clearly lies to the left
+                lead_s = (leftward[1] - leftward[0]) / max(side @ side, 1e-9) / self.sample_rate
+                return np.array([-0.5, 0.5] if lead_s > _CLEAR_LEAD_S else [0.5, -0.5])
         middle, width = (leftward.max() + leftward.min()) / 2, np.ptp(leftward)
         return (leftward - middle) / width if width else np.zeros(self.channels)
 
