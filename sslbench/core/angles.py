@@ -31,6 +31,14 @@ def fold(azimuth_deg: ArrayLike, axis_deg: float = 90.0) -> np.ndarray:
     return np.where(from_axis > 0, wrap(axis_deg - from_axis), wrap(azimuth_deg))
 
 
+def fold_cone(vectors: ArrayLike, axis_deg: float) -> np.ndarray:
+    """The azimuths (...) on the horizon that lie as far from the axis as vectors (..., 3) do.
+
+    They are on the side that `fold` keeps, and are not wrapped.
+    """
+    return axis_deg - great_circle_deg(vectors, direction(axis_deg))
+
+
 def is_frontal(azimuth_deg: ArrayLike) -> bool:
     """Whether every angle lies within ±90°."""
     return bool(np.all(np.abs(wrap(azimuth_deg)) <= 90.0))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sslbench.core.words import listed
 from sslbench.corpora.advice import setting
 from sslbench.corpora.levels import DEAD_DB
 from sslbench.corpora.matching import Templates
@@ -93,7 +94,7 @@ class Rewiring:
             moved = sorted(new for new, old in zip(order, numbers, strict=True) if new != old)
             fault = "are exchanged" if len(moved) == 2 else "are in the wrong order"
             remedy = setting("channels", order, flag=flag, key=key)
-            return f"Channels {_listed(moved)} {fault}: the audio fits with {remedy}."
+            return f"Channels {listed(moved)} {fault}: the audio fits with {remedy}."
         wrong = [numbers[n] for n in self.inverted]
         if wrong == [invert_channel]:
             remedy = f"Leave out {setting('invert_channel', wrong[0], flag=flag, key=key)}"
@@ -102,12 +103,7 @@ class Rewiring:
         else:
             remedy = "Turn back all but one in an editor"
         which = "channel" if len(wrong) == 1 else "channels"
-        return f"The polarity of {which} {_listed(wrong)} is opposite to the others'. {remedy}."
-
-
-def _listed(numbers: Sequence[int]) -> str:
-    *others, last = map(str, numbers)
-    return f"{', '.join(others)} and {last}" if others else last
+        return f"The polarity of {which} {listed(wrong)} is opposite to the others'. {remedy}."
 
 
 def is_better(before: np.ndarray, after: np.ndarray, share: float = 1.0) -> bool:

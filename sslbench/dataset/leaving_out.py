@@ -3,8 +3,8 @@
 from collections.abc import Collection, Iterable, Mapping
 
 from sslbench.core.errors import UserError
+from sslbench.core.words import first_names
 from sslbench.dataset.manifest import Member
-from sslbench.dataset.overlap import first_names
 
 
 class LeftOut:

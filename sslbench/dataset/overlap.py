@@ -1,12 +1,12 @@
 """Whether a test split holds sounds, rooms or heads that a model was trained on."""
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from sslbench.core.words import first_names
 from sslbench.dataset.manifest import Member
 
-_MOST_NAMED = 8
 _NOUNS = {"sounds": "groups of sounds", "rooms": "rooms", "heads": "heads"}
 
 
@@ -56,9 +56,3 @@ def find_overlap(
 def _sharing(members: list[Member], others: list[Member]) -> list[Member]:
     known = {(other.what, identity) for other in others for identity in other.identities}
     return [m for m in members if any((m.what, identity) in known for identity in m.identities)]
-
-
-def first_names(names: Sequence[str]) -> str:
-    """The first few of `names`, for a message."""
-    shown = ", ".join(map(repr, names[:_MOST_NAMED]))
-    return f"{shown}, …" if len(names) > _MOST_NAMED else shown

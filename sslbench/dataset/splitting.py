@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, suggest
-from sslbench.dataset.overlap import first_names
+from sslbench.core.words import first_names
 
 SHARES = {"train": 7, "val": 1, "test": 2}
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from sslbench.core import angles, tables
 from sslbench.core.files import replacing
+from sslbench.core.words import counted
 from sslbench.live.events import Event
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -36,7 +37,7 @@ class Timeline:
             if np.isfinite(self.level_db).any():
                 advice = " If a faint source lies in the background, try --no-gate."
             return f"{heading}: only silence, so no direction.{advice}"
-        count = "1 sound" if len(self.events) == 1 else f"{len(self.events):,} sounds"
+        count = counted(len(self.events), "sound")
         rows = [event.cells() for event in self.events]
         headers = list(dict.fromkeys(name for row in rows for name in row))
         table = tables.render(headers, [[row.get(name, "") for name in headers] for row in rows])

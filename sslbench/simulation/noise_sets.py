@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
+from sslbench.core.words import first_names
 from sslbench.dataset.leaving_out import LeftOut, without
 from sslbench.dataset.manifest import Member
-from sslbench.dataset.overlap import first_names
 from sslbench.dataset.splitting import partition
 from sslbench.recipe.noise import NoiseTable
 from sslbench.recipe.schema import Recipe

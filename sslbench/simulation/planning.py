@@ -9,9 +9,10 @@ import numpy as np
 
 from sslbench.core import angles
 from sslbench.core.errors import UserError
+from sslbench.core.words import first_names
 from sslbench.dataset.leaving_out import LeftOut
 from sslbench.dataset.manifest import Description
-from sslbench.dataset.overlap import find_overlap, first_names
+from sslbench.dataset.overlap import find_overlap
 from sslbench.recipe.fields import Range
 from sslbench.recipe.loading import in_folder
 from sslbench.recipe.schema import Recipe

@@ -5,8 +5,8 @@ import re
 
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.grouping import first_connected
+from sslbench.core.words import first_names
 from sslbench.dataset.leaving_out import LeftOut, without
-from sslbench.dataset.overlap import first_names
 from sslbench.dataset.splitting import chosen_splits, partition
 from sslbench.recipe.schema import Recipe
 from sslbench.recipe.sounds import SoundsTable

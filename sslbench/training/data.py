@@ -15,8 +15,9 @@ from sslbench.build.stream import render_batch
 from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.positions import map_azimuths
+from sslbench.core.words import first_names
 from sslbench.dataset.manifest import Description, Member
-from sslbench.dataset.overlap import find_overlap, first_names
+from sslbench.dataset.overlap import find_overlap
 from sslbench.dataset.plan import Plan
 from sslbench.dataset.reader import StoredSplit, open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes, signal_shapes
@@ -200,11 +201,9 @@ class Clips:
             if elevation in labels and self.data.fold_elevation == "mirror":
                 labels[elevation] = np.abs(labels[elevation])
             elif elevation in labels and self.data.fold_elevation == "cone":  # down to the horizon
-                axis_deg = self.data.fold_axis_deg
                 towards = angles.direction(labels[azimuth], labels[elevation])
-                from_axis_deg = angles.great_circle_deg(towards, angles.direction(axis_deg))
-                labels[azimuth] = angles.wrap(axis_deg - from_axis_deg)
-                labels[elevation] = np.where(np.isnan(from_axis_deg), np.nan, 0.0)
+                labels[azimuth] = angles.wrap(angles.fold_cone(towards, self.data.fold_axis_deg))
+                labels[elevation] = np.where(np.isnan(labels[azimuth]), np.nan, 0.0)
         if self.data.field_of_view == "lateral":
             return map_azimuths(labels, partial(angles.fold, axis_deg=self.data.fold_axis_deg))
         return labels
