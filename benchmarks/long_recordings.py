@@ -7,6 +7,7 @@ figures are those of reading, playing and scoring.
 import tempfile
 import time
 import tracemalloc
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ import sslbench
 from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.build.making import build
 from sslbench.core import tables
-from sslbench.dataset.manifest import Description
+from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.plan import Clip
 
 RATE, CHANNELS, FRAME_S = 16_000, 4, 0.1
@@ -27,12 +28,12 @@ CASES = [(1, 5), (1, 10), (3, 10)]  # recordings, and the minutes of each
 class LongPlan:
     """Noise, labelled with two sources that jump every five seconds."""
 
-    sizes: dict
+    sizes: dict[str, int]
     minutes: int
     endless = False
 
     @property
-    def description(self):
+    def description(self) -> Description:
         return Description(
             name="long",
             sample_rate=RATE,
@@ -46,16 +47,16 @@ class LongPlan:
             recipe={},
         )
 
-    def responses(self):
+    def responses(self) -> np.ndarray:
         return np.ones((360, CHANNELS, 8), np.float32)
 
-    def fingerprint(self, split):
+    def fingerprint(self, split: str) -> str:
         return f"{self.sizes[split]}{self.minutes}"
 
-    def members(self, split):
+    def members(self, split: str) -> list[Member]:
         return []
 
-    def clips(self, split, start, stop):
+    def clips(self, split: str, start: int, stop: int) -> Iterator[Clip]:
         for index in range(start, stop):
             rng = np.random.default_rng(index)
             track = rng.uniform(-180, 180, (12 * self.minutes, 2)).repeat(50, axis=0)
@@ -64,11 +65,11 @@ class LongPlan:
             yield Clip(rng.random((CHANNELS, self.description.samples), np.float32), labels)
 
 
-def ahead(audio):
+def ahead(audio: np.ndarray) -> np.ndarray:
     return np.zeros(len(audio))
 
 
-def measure(data, causal):
+def measure(data: Path, causal: bool) -> tuple[str, str]:
     """Peak MB of Python's and NumPy's allocations, and CPU seconds while they are traced."""
     tracemalloc.start()
     start = time.process_time()
@@ -78,7 +79,7 @@ def measure(data, causal):
     return f"{peak / 1e6:.0f}", f"{seconds:.1f}"
 
 
-def main():
+def main() -> None:
     rows = []
     for recordings, minutes in CASES:
         with tempfile.TemporaryDirectory() as folder:

@@ -20,7 +20,7 @@ OVERLAP = "(trained on test data)"
 _BESIDE = (
     *("elevation_mae_deg", "quadrant_error_rate", "distance_mae_m"),
     *("median_deg", "accuracy_5deg", "accuracy_nearest", "front_back_rate"),
-    *("localisation_error_deg", "localisation_recall", "f_score_20deg", "follow_time_s"),
+    *("localisation_error_deg", "localisation_recall", "f_score_20deg"),
 )
 
 

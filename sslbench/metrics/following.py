@@ -48,4 +48,5 @@ def _new_sources(reference: np.ndarray, quiet_frames: int) -> np.ndarray:
 
 def _any_near(place: np.ndarray, others: np.ndarray) -> np.ndarray:
     """For each of (n, 3), whether one of its `others` (n, direction, 3) is near."""
-    return within(angles.great_circle_deg(place[:, None], others), DETECTION_DEG).any(axis=1)
+    errors_deg = angles.great_circle_deg(place[:, None], others)
+    return np.asarray(within(errors_deg, DETECTION_DEG).any(axis=1))

@@ -16,6 +16,8 @@ from sslbench.leaderboard.reproducing import reproduce_result
 from sslbench.metrics.following import follow_times_s
 from sslbench.models.causal import resample_causally
 from sslbench.scoring import task as tasks
+from sslbench.scoring.ranking import rank
+from sslbench.scoring.scores import score
 
 FRAMES, HOP = 12, 1600
 TRACK = np.repeat([-60.0, 40.0], 6)[:, None]
@@ -207,3 +209,18 @@ def test_a_clip_played_and_scored_in_pieces_scores_the_same(jump, write, monkeyp
     monkeypatch.setattr(tasks, "_PAIRS_AT_ONCE", 5)
     monkeypatch.setattr("sslbench.scoring.running._BATCH_VALUES", 5000)
     assert sslbench.evaluate(model, jump).metrics == pytest.approx(whole)
+
+
+@pytest.mark.parametrize("scored", [["azimuth"], ["azimuth", "elevation", "distance"]])
+@pytest.mark.parametrize("empty", [3, 6])
+def test_clips_without_a_source_count_their_false_alarms(scored, empty):
+    track = np.tile(TRACK, (6, 1, 1))
+    track[:empty] = np.nan
+    ids = np.arange(6).astype(str)
+    labels = {"clip_id": ids, "group": ids, "azimuth_deg": track[:, 0, 0]}
+    labels |= {"frame_azimuth_deg": track, "frame_active": np.isfinite(track)}
+    labels |= {"frame_elevation_deg": 0 * track, "frame_distance_m": 0 * track + 1}
+    data = JumpPlan().description.model_copy(update={"scored": scored})
+    answers = {"clip_id": ids, "frame_azimuth_deg": np.tile(TRACK, (6, 1, 1))}
+    assert score(labels, data, answers).metrics["ospa_deg"] == pytest.approx(5 * empty)
+    assert rank(labels, data, [answers, answers]).ranks == [1, 1]

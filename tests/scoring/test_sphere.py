@@ -8,6 +8,7 @@ from scipy.io import loadmat
 from toy_plan import ToyPlan
 
 import sslbench
+from sslbench.acoustics.receivers.ambisonics import Ambisonics
 from sslbench.build.making import build
 from sslbench.core import angles
 from sslbench.core.errors import UserError
@@ -208,10 +209,15 @@ class RaisedPlan(ToyPlan):
 
     @property
     def description(self):
-        return super().description.model_copy(update=SCORED | {"frame_s": 0.1})
+        changes = {"frame_s": 0.1, "receiver": Ambisonics(1).info, "channels": 4}
+        return super().description.model_copy(update=SCORED | changes)
+
+    def responses(self):
+        return super().responses().repeat(2, axis=1)
 
     def clip(self, split, index):
         audio, labels, *_ = super().clip(split, index)
+        audio = audio.repeat(2, axis=0)
         place = {"frame_azimuth_deg": 20.0, "frame_elevation_deg": 30.0, "frame_distance_m": 2.0}
         frames = {name: np.full((3, 1), value) for name, value in place.items()}
         return Clip(audio, labels | frames | {"frame_active": np.ones((3, 1), bool)})
