@@ -225,7 +225,9 @@ def _players(split: StoredSplit, mix: np.ndarray) -> Iterator[Panel]:
 def _caption(clip: dict[str, Any], manifest: Manifest) -> str:
     azimuth = round(float(clip_azimuths_deg(clip)), 2)
     where = f"{clip['clip_id']}: {clip['kind']} at {azimuth:zg}°"
-    if 0 < abs(azimuth) < 180:
+    if np.isnan(azimuth):
+        where = f"{clip['clip_id']}: no labelled source"
+    elif 0 < abs(azimuth) < 180:
         where += " (left)" if azimuth > 0 else " (right)"
     further = ["elevation_deg"] if manifest.leaves_plane else []
     if "distance" in manifest.scored:

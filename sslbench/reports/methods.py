@@ -52,12 +52,15 @@ def _opening(result: Result, heads: list[str]) -> Iterator[str]:
     source = f"the dataset {data.name}"
     if result.track:
         source = f"version {result.track_version} of the official track {result.track}"
+    version = result.versions.get("sslbench", "")
     yield (
-        f"{result.model.name} was evaluated with sslbench {result.versions.get('sslbench', '')} on "
+        f"{result.model.title} was evaluated with sslbench {version} on "
         f"the {data.split} split of {source} (the split's fingerprint is {data.fingerprint[:12]}): "
         f"{counted(data.clips, 'clip')} of {number(data.samples / data.sample_rate)} s at "
         f"{exact(data.sample_rate / 1000)} kHz, {_receiver(result, heads)}."
     )
+    if swapped := set(data.swapped_heads):
+        yield f"The ears of {examples(swapped)} were exchanged, as the right is declared first."
     if result.track:
         return
     if data.name in official_tracks():
@@ -207,8 +210,12 @@ def _scoring(result: Result) -> Iterator[str]:
         yield f"Directions that mirror each other about the line through {axis}° count as one."
     elif data.field_of_view == "front":
         yield "The dataset tells models that all sources are in front."
-    if model.window_s:
-        yield f"The model heard {number(model.window_s)} s centred on each frame."
+    if task.by_frame:
+        yield model.look_ahead_sentence(data)
+    if "follow_rate" in result.metrics:
+        yield "A new source counts as followed once an answer is within 20° of it, within 2 s."
+    if padding := np.count_nonzero(~task.scored_frames(result.labels)):
+        yield f"Padding after the recordings' ends ({counted(padding, 'frame')}) is not scored."
     if model.sample_rate not in (None, data.sample_rate):
         yield f"The model heard the clips resampled to {model.sample_rate:,} Hz."
     if model.options:
@@ -218,7 +225,10 @@ def _scoring(result: Result) -> Iterator[str]:
 def _beyond_azimuth(result: Result) -> Iterator[str]:
     task = result.dataset.task
     if task.fold_elevation == "cone":
-        yield "The receiver is a line, so an error is the difference in the angle from that line."
+        yield (
+            "The receiver hears only a direction's angle from one line, so an error is the "
+            "difference in that angle."
+        )
     elif task.on_sphere:
         yield "An error is the great-circle angle between the true direction and the answer."
     elif result.dataset.leaves_plane:
@@ -226,7 +236,7 @@ def _beyond_azimuth(result: Result) -> Iterator[str]:
     if task.fold_elevation == "mirror":
         yield "The receiver cannot tell up from down, so the two count as one."
     answered = Positions.of(result.predictions).elevation_deg
-    if task.on_sphere and (answered is None or np.isnan(answered).all()):
+    if "elevation_mae_deg" in result.metrics and (answered is None or np.isnan(answered).all()):
         yield "The model gave no elevations, so its answers were scored on the horizon."
     if "lateral_rmse_deg" in result.metrics:
         yield (

@@ -170,15 +170,17 @@ def tracks(drawing: "Figure", result: Result, clip: int) -> None:
         task.positions({name: column[clip : clip + 1] for name, column in columns.items()})
         for columns in (result.labels, result.predictions)
     )
-    sounds = np.isfinite(sources.active_azimuth_deg[0])
+    counts = task.scored_frames(result.labels)[clip]  # padding does not
+    sounds = np.isfinite(sources.active_azimuth_deg[0, counts])
     truth, answers = _scored(task, replace(sources, active=None)), _scored(task, answered)
     shown = [name for name in truth if name in answers]
-    time_s = (np.arange(len(sounds)) + 0.5) * (task.frame_s or 0)
+    frame_s = task.frame_s or 0
+    time_s = (np.arange(len(sounds)) + 0.5) * frame_s
     drawing.set_figheight(drawing.get_figheight() + 0.7 * (len(shown) - 1))
     rows = drawing.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
     for axes, name in zip(rows, shown, strict=True):
-        _draw_paths(axes, time_s, truth[name], sounds, answers[name])
-        axes.set(ylabel=CONDITIONS[name], xlim=(0, time_s[-1] + time_s[0]))
+        _draw_paths(axes, time_s, truth[name][counts], sounds, answers[name][counts])
+        axes.set(ylabel=CONDITIONS[name], xlim=(0, len(sounds) * frame_s))
     in_front = task.field_of_view == "front" and not np.any(np.abs(answers["azimuth_deg"]) > 90)
     reach = 90 if in_front else 180
     rows[0].set(ylim=(-1.05 * reach, 1.05 * reach), yticks=np.linspace(-reach, reach, 5))

@@ -137,7 +137,7 @@ def report(
 
 def _subject(result: Result) -> dict[str, Any]:
     return {
-        "model": result.model.name,
+        "model": result.model.title,
         "model's hash": result.model.hash,
         "data": result.dataset.fingerprint[:12],
         "score": round(result.metrics[result.headline], 6),

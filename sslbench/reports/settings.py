@@ -117,9 +117,11 @@ _PHRASES = {
     "clipping_db": "clipped {} dB below the peak",
     "mic_spacing_m": "microphones {} m apart",
     "recordings.frames": "labelled frame by frame",
+    "corpus": "read with their makers' labels, in the layout of {}",
+    "recordings.array": "the array {}",
     "conditions": "labelled with the conditions {}",
     "continuous": "azimuths taken as continuous: {}",
-    "elevations_deg": "elevations stated to lie between {}°",
+    "elevations_deg": "the range of elevations widened to take in {}°",
     "cut": "clips cut by {}",
     "skip_unusable": "unusable files left out",
 }
@@ -212,6 +214,12 @@ def _phrase(key: str, value: Any) -> str:
         text = _point(value)
     elif name == "corners_m":
         text += f" m ({number(Outline.through([*map(tuple, value)]).area_m2)} m²)"
+    elif name == "corpus":
+        text = text.upper()
+    elif name == "cut" and value == "all":
+        return "clips cut one after another, with sound or without"
+    elif name == "babble" and isinstance(value, list) and 0 in value:
+        return f"babble of {text} talkers, where 0 stands for the recordings"
     elif name == "group_by":
         text = str(value)  # a regular expression may look like a path
     return _PHRASES.get(key, _PHRASES.get(name, f"{key} = {{}}")).format(text)

@@ -42,7 +42,7 @@ def answered(folder, **keys):
 
 @pytest.fixture(scope="module")
 def by_clip(tmp_path_factory):
-    keys = {"receiver": 'head = "sphere"', "azimuth_deg": 10, "elevation_deg": 20, "count": 1}
+    keys = {"receiver": 'head = "kemar"', "azimuth_deg": 10, "elevation_deg": 20, "count": 1}
     return answered(tmp_path_factory.mktemp("clips"), **keys)
 
 
@@ -84,4 +84,12 @@ def test_the_figures_and_the_methods_follow_what_is_scored(by_clip, by_frame, mo
     assert "great-circle" in text
     assert "Distance is scored" in text
     assert "round the circle" not in text
+    assert "Middlebrooks (1999)" in text
     assert "Azimuth and elevation are scored every 100 ms" in methods(by_frame)
+
+
+def test_a_causal_window_is_not_called_centred(by_frame):
+    model = by_frame.model.model_copy(update={"causal": True, "window_s": 0.2})
+    text = methods(by_frame.model_copy(update={"model": model}))
+    assert "0.2 s up to each frame's end" in text
+    assert "centred" not in text
