@@ -14,7 +14,9 @@ from sslbench.core import angles
 
 Columns = Mapping[str, np.ndarray]
 
-_FIELDS = ("azimuth_deg", "elevation_deg", "distance_m", "active")
+# The field of each coordinate, by its name in `scored` and in a pattern.
+COORDINATES = {"azimuth": "azimuth_deg", "elevation": "elevation_deg", "distance": "distance_m"}
+_FIELDS = (*COORDINATES.values(), "active")
 
 
 @dataclass(frozen=True, eq=False)

@@ -99,23 +99,6 @@ class Pairing(NamedTuple):
         return _frame_by_frame(costs)
 
 
-def match(
-    reference_deg: ArrayLike, estimate_deg: ArrayLike, fold_axis_deg: float | None = None
-) -> Matches:
-    """`Pairing.match` of azimuths."""
-    return Pairing.on_circle(reference_deg, estimate_deg, fold_axis_deg).match()
-
-
-def ospa_deg(
-    reference_deg: ArrayLike,
-    estimate_deg: ArrayLike,
-    fold_axis_deg: float | None = None,
-    cutoff_deg: float = OSPA_CUTOFF_DEG,
-) -> np.ndarray:
-    """`Pairing.ospa_deg` of azimuths, shaped (...)."""
-    return Pairing.on_circle(reference_deg, estimate_deg, fold_axis_deg).ospa_deg(cutoff_deg)
-
-
 def _count(values: np.ndarray) -> np.ndarray:
     return np.isfinite(values).sum(axis=-1)
 

@@ -12,11 +12,11 @@ from urllib.parse import quote, unquote
 import numpy as np
 
 from sslbench.core import angles
-from sslbench.core.errors import UserError
-from sslbench.core.positions import Columns, Positions
+from sslbench.core.errors import UserError, refuse
+from sslbench.core.positions import COORDINATES, Columns, Positions
 from sslbench.core.sheets import parse_number
 from sslbench.models.answers import MAX_DIRECTIONS
-from sslbench.scoring.predictions import gather_frames, refuse_some
+from sslbench.scoring.predictions import MOST_PROBLEMS, gather_frames
 from sslbench.scoring.task import Task
 
 FRAME_S = 0.1
@@ -24,7 +24,7 @@ FOLDER = "dcase"  # within a result
 CLASS_NOTE = "Classes are not scored: a direction counts for any source, whatever its class."
 
 _UNIT_VECTOR, _METRES = 1.5, 10.0  # the most that x, y and z can be, in either form
-_PLACE = ("frame", "azimuth_deg", "elevation_deg", "distance_m")
+_PLACE = ("frame", *COORDINATES.values())
 
 
 class _Row(NamedTuple):
@@ -73,7 +73,7 @@ def read_dcase(folder: Path, task: Task, labels: Columns, columns: str = "") -> 
     paths = files_in(folder)
     problems: list[str] = []
     rows = [row for path in paths for row in _rows(path, problems)]
-    refuse_some(f"{folder} cannot be read as DCASE files", problems)
+    refuse(f"{folder} cannot be read as DCASE files", problems, MOST_PROBLEMS)
     try:
         bare = [row for row in rows if not row.header]
         if bare and not columns:

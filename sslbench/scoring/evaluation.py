@@ -84,7 +84,8 @@ def evaluate(
         _check_finished(finished, output, options, window_s, causal)
         if data is None and not overrides:
             data = finished.own_data()
-    split = split or (earlier.dataset.split if earlier else "test")
+    if not split:
+        split = earlier.dataset.split if earlier else "test"
 
     stored = open_dataset(dataset_for(data, [split], overrides), split)
     about = DatasetInfo.of(stored)

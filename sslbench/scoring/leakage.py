@@ -8,13 +8,14 @@ from typing import Any
 from sslbench.build.planning import plan_of
 from sslbench.build.replanning import plan_again
 from sslbench.core.errors import UserError
+from sslbench.core.words import first_names
 from sslbench.dataset.manifest import Member
-from sslbench.dataset.overlap import find_overlap, first_names
+from sslbench.dataset.overlap import find_overlap
 from sslbench.dataset.reader import StoredSplit
 from sslbench.models.baselines import baselines_folder
+from sslbench.models.geometry import RECORD_FILE, WEIGHTS_FILE
 from sslbench.scoring.tracks import track_of
 
-_WEIGHTS, _RECORD = "weights.safetensors", "training.json"  # in a trained folder
 _NOT_CHECKED = "Overlap between the training data and this split was not checked in full"
 
 
@@ -31,8 +32,8 @@ def check_overlap(
     for path in map(Path.resolve, files):
         if path.suffix == ".safetensors" and path.parent == baselines_folder().resolve():
             trained += _shipped_members(path)
-        elif path.name == _WEIGHTS and path.with_name(_RECORD).is_file():
-            members, doubtful = _trained_members(path.with_name(_RECORD))
+        elif path.name == WEIGHTS_FILE and path.with_name(RECORD_FILE).is_file():
+            members, doubtful = _trained_members(path.with_name(RECORD_FILE))
             trained += members
             notes += [
                 f"{_NOT_CHECKED} for {name}: {path.parent.name} does not record its groups, and "

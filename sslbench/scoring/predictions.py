@@ -9,13 +9,13 @@ import numpy as np
 
 from sslbench.core import angles, tables
 from sslbench.core.errors import UserError, refuse
-from sslbench.core.positions import Columns, Positions, map_azimuths
+from sslbench.core.positions import Columns, Positions, clip_azimuths_deg, map_azimuths
 from sslbench.core.sheets import Sheet, read_sheet
 from sslbench.models.answers import MAX_AZIMUTH_DEG, MAX_DIRECTIONS
 from sslbench.scoring.labels import align, list_clips
 from sslbench.scoring.task import Task
 
-_MOST_PROBLEMS = 20
+MOST_PROBLEMS = 20  # that a refusal names
 
 
 def predictions_csv(task: Task, predictions: Columns) -> str:
@@ -43,7 +43,7 @@ def read_predictions(path: str | Path, task: Task, labels: Columns) -> Columns:
         for name in sheet.columns
         if name != "clip_id"
     }
-    refuse_some(f"{path} cannot be scored", problems)
+    refuse(f"{path} cannot be scored", problems, MOST_PROBLEMS)
     try:
         if task.by_frame:
             lines = [f"line {row.line}" for row in sheet.rows]
@@ -61,14 +61,14 @@ def gather_frames(labels: Columns, ids: list[str], rows: Columns, where: list[st
     known, frames = sorted(labels["clip_id"].tolist()), Positions.of(labels).azimuth_deg.shape[1]
     coordinates = map_azimuths(rows, angles.wrap)
     frame = coordinates.pop("frame")
-    given = np.isfinite(rows["azimuth_deg"])
+    given = np.isfinite(clip_azimuths_deg(rows))
     problems = list_clips("have no row (write one with no azimuth)", set(known) - set(ids))
     problems += list_clips("are not in the split", set(ids) - set(known))
     problems += [
         f"{where[row]}: found frame {frame[row]:g}; expected a whole number, 0 to {frames - 1}."
         for row in np.flatnonzero(given & ~np.isin(frame, np.arange(frames)))
     ]
-    refuse_some("The predictions do not fit the data", problems)
+    refuse("The predictions do not fit the data", problems, MOST_PROBLEMS)
     slot = np.searchsorted(known, ids)[given] * frames + frame[given].astype(int)
     order = np.argsort(slot, kind="stable")
     slot = slot[order]
@@ -85,14 +85,6 @@ def gather_frames(labels: Columns, ids: list[str], rows: Columns, where: list[st
         table[slot, rank] = values[given][order]
         arrays[name] = table.reshape(-1, frames, most)
     return {"clip_id": np.array(known), **Positions(**arrays, by_frame=True).columns()}
-
-
-def refuse_some(heading: str, problems: list[str]) -> None:
-    """Refuse, naming the first problems and counting the rest."""
-    rest = len(problems) - _MOST_PROBLEMS
-    if rest > 0:
-        problems = [*problems[:_MOST_PROBLEMS], f"and {rest:,} more."]
-    refuse(heading, problems)
 
 
 def _numbers(sheet: Sheet, column: str, may_be_empty: bool, problems: list[str]) -> np.ndarray:

@@ -3,7 +3,7 @@
 import textwrap
 
 from sslbench.core import tables
-from sslbench.dataset.overlap import first_names
+from sslbench.core.words import first_names
 from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.result import Result
 from sslbench.scoring.scores import BreakdownRow

@@ -11,7 +11,7 @@ from sslbench.acoustics.receivers.info import ElevationFold
 from sslbench.core import angles
 from sslbench.core.angles import FieldOfView
 from sslbench.core.errors import refuse
-from sslbench.core.positions import Columns, Positions
+from sslbench.core.positions import COORDINATES, Columns, Positions
 from sslbench.dataset.manifest import Description
 from sslbench.metrics import direction, sphere
 from sslbench.metrics.following import follow_times_s
@@ -21,7 +21,6 @@ from sslbench.scoring.labels import list_clips, scored_frames
 from sslbench.scoring.tallies import Tally
 
 _PAIRS_AT_ONCE = 100_000  # of a source and an answer
-_COORDINATES = {"azimuth": "azimuth_deg", "elevation": "elevation_deg", "distance": "distance_m"}
 
 _Ratio = tuple[np.ndarray, np.ndarray]
 
@@ -34,7 +33,7 @@ class Task(ABC):
     lateral_axis_deg: float  # the line through the ears, or through an array's microphones
     azimuths_deg: tuple[float, ...]  # the positions, where they are discrete
     frame_s: float | None
-    coordinates: tuple[str, ...] = ("azimuth_deg",)  # the fields of `Positions` that are scored
+    coordinates: tuple[str, ...]  # the fields of `Positions` that are scored, the azimuth first
     fold_elevation: ElevationFold | None = None  # where elevation is scored
     like_listeners: bool = False  # elevation is scored, and the receiver is a head
 
@@ -60,7 +59,7 @@ class Task(ABC):
     @property
     def required_columns(self) -> tuple[str, ...]:
         """What a CSV of predictions must have."""
-        return *self.index_columns, "azimuth_deg"
+        return *self.index_columns, self.coordinates[0]
 
     def worth_showing(self, metrics: Iterable[str]) -> list[str]:
         """Those of `metrics` that earn a column in a narrow table."""
@@ -112,10 +111,7 @@ class Task(ABC):
         """Unit vectors (clip, frame, source, 3), folded where the receiver is ambiguous."""
         vectors = positions.vectors
         if self.fold_elevation == "cone":
-            from_axis_deg = angles.great_circle_deg(
-                vectors, angles.direction(self.lateral_axis_deg)
-            )
-            return angles.direction(self.lateral_axis_deg - from_axis_deg)
+            return angles.direction(angles.fold_cone(vectors, self.lateral_axis_deg))
         if self.fold_axis_deg is not None:
             azimuth_deg = angles.fold(angles.azimuth_of(vectors), self.fold_axis_deg)
             vectors = angles.direction(azimuth_deg, angles.elevation_of(vectors))
@@ -289,7 +285,7 @@ def task_of(data: Description) -> Task:
         data.fold_axis_deg,
         tuple(data.azimuths_deg or ()),
         data.frame_s,
-        coordinates=tuple(name for key, name in _COORDINATES.items() if key in data.scored),
+        coordinates=tuple(name for key, name in COORDINATES.items() if key in data.scored),
         fold_elevation=data.fold_elevation if on_sphere else None,
         like_listeners=on_sphere and data.receiver.kind == "head",
     )

@@ -7,9 +7,17 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from sslbench.metrics.direction import error_deg
-from sslbench.metrics.tracking import match, ospa_deg
+from sslbench.metrics.tracking import Pairing
 
 NONE = np.nan
+
+
+def match(truth, answer):
+    return Pairing.on_circle(truth, answer).match()
+
+
+def ospa_deg(truth, answer, fold_axis_deg=None):
+    return Pairing.on_circle(truth, answer, fold_axis_deg).ospa_deg()
 
 
 def random_frames(seed, sources, directions):

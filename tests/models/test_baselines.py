@@ -9,7 +9,7 @@ from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.core import angles, seeds
 from sslbench.core.errors import UserError
 from sslbench.metrics.direction import error_deg
-from sslbench.metrics.tracking import ospa_deg
+from sslbench.metrics.tracking import Pairing
 from sslbench.models.loading import baseline_names, load_model
 from sslbench.models.setup import Setup, SetupReceiver
 
@@ -84,7 +84,7 @@ def test_srp_phat_finds_two_sources_one_source_or_none():
     two = np.fft.irfft(np.where(band, np.fft.rfft(one), np.fft.rfft(other)), one.shape[2])
     none = seeds.white(5, one.size).reshape(one.shape)
     found = load_model("srp-phat", setup)(np.concatenate([two, one, none]))["sources_deg"]
-    assert ospa_deg([[40, -70], [40, np.nan], [np.nan] * 2], found).max() <= 3
+    assert Pairing.on_circle([[40, -70], [40, np.nan], [np.nan] * 2], found).ospa_deg().max() <= 3
 
 
 @pytest.mark.parametrize("name", [*STEERED, "music"])
@@ -123,7 +123,7 @@ def test_nor_has_the_leakage_where_a_window_is_padded_with_zeros(name, padding):
 def test_a_low_sound_is_one_source_found_with_confidence(top_hz):
     setup = array_setup(PAIR, field_of_view="front", max_sources=2)
     answers = load_model("srp-phat", setup)(band_from(setup, [-50], (0, top_hz)))
-    assert ospa_deg([[-50, np.nan]], answers["sources_deg"]) <= 2
+    assert Pairing.on_circle([[-50, np.nan]], answers["sources_deg"]).ospa_deg() <= 2
     assert answers["confidence"] > 0.9
 
 

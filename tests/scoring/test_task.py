@@ -18,7 +18,8 @@ BY_FRAME = {
     "frame_azimuth_deg": np.array([[[10, 20], [30, np.nan]], np.full((2, 2), np.nan)]),
     "frame_elevation_deg": np.array([[[1, 2], [3, np.nan]], np.full((2, 2), np.nan)]),
 }
-CLIPS, FRAMES = ClipTask("full", 90, (), None), FrameTask("full", 90, (), 0.1)
+CLIPS = ClipTask("full", 90, (), None, ("azimuth_deg",))
+FRAMES = FrameTask("full", 90, (), 0.1, ("azimuth_deg",))
 
 
 @pytest.mark.parametrize(("task", "answers"), [(CLIPS, BY_CLIP), (FRAMES, BY_FRAME)])
