@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from sslbench.cues.correlation import unit_magnitude
-from sslbench.cues.search import Region, Steering
+from sslbench.cues.search import Region, Steering, summits
 from sslbench.cues.steering import Analysis, longest_lag
 
 _COARSE_DEG = (4.0, 10.0)  # the least and the most step of the first grid
@@ -27,6 +27,7 @@ class Beams:
     phase_only : leave out the channels' levels.
     directional : mix the channels so that a diffuse field is white in them. Otherwise what the
         broad patterns share would drown what tells directions apart.
+    detailed : the responses change faster with direction than their delays do, as a pinna's do.
     """
 
     def __init__(
@@ -39,13 +40,16 @@ class Beams:
         *,
         phase_only: bool,
         directional: bool = False,
+        detailed: bool = False,
         by_coherence: bool = False,
     ) -> None:
         self._steering, self._region, self._phase_only = steering, region, phase_only
         pulses = np.abs(all_round) if directional else all_round  # a gain may be negative
         self.analysis = Analysis(pulses, sample_rate, band_hz, by_coherence and not directional)
         self._cycles_a_degree = np.radians(self.analysis.hz * longest_lag(pulses) / sample_rate)
-        self._step_deg = float(np.clip(_CYCLES / self._cycles_a_degree[-1], *_COARSE_DEG))
+        self._detailed = detailed
+        wanted_deg = 0.0 if detailed else _CYCLES / self._cycles_a_degree[-1]
+        self._step_deg = float(np.clip(wanted_deg, *_COARSE_DEG))
         self._turns = np.empty((0, 0), np.complex64)  # (tap, bin), the transform of a response
         self._mix = None  # (bin, channel, channel)
         if directional:
@@ -97,8 +101,17 @@ class Beams:
         self, votes: np.ndarray, taken: np.ndarray, apart_deg: float
     ) -> tuple[np.ndarray, float]:
         fit = partial(self._fit, votes, taken, apart_deg)
-        start = self._grid[fit(self._grid, self._step_deg).argmax()]
-        return self._region.climb(fit, start, self._step_deg)
+        step_deg = self._step_deg
+
+        def highest(starts: np.ndarray) -> tuple[np.ndarray, float]:
+            peaks = [self._region.climb(fit, start, step_deg) for start in starts]
+            return max(peaks, key=lambda peak: peak[1])
+
+        best, height = highest(summits(self._grid, fit(self._grid, step_deg), step_deg))
+        if not self._detailed:
+            return best, height
+        around = self._region.patch(best, step_deg)  # its best points lie along the ridge
+        return highest(around[np.argsort(-fit(around, step_deg), kind="stable")[:3]])
 
     def _fit(
         self,

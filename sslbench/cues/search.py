@@ -16,6 +16,8 @@ FINEST_DEG = 0.5
 
 _PATCH = np.array([(0, 0), *((x, y) for x in range(-2, 3) for y in range(-2, 3) if x or y)])
 _MOST_PATCHES = 12
+_MOST_SUMMITS, _MOST_RIVALS = 12, 200
+_NEARLY = 0.05  # of the best score
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Region:
         return angles.direction(azimuths, elevations)
 
     def climb(self, score: Score, start: np.ndarray, step_deg: float) -> tuple[np.ndarray, float]:
-        """The peak near `start`, the best point of `grid(step_deg)`, and its height."""
+        """The peak near `start`, a point of `grid(step_deg)`, and its height."""
         best, height = start, -math.inf
         step_deg /= 2.5
         for _ in range(_MOST_PATCHES):
@@ -82,6 +84,20 @@ class Region:
         if self.high_deg >= -self.low_deg:
             return replace(self, low_deg=max(self.low_deg, 0.0))
         return replace(self, high_deg=min(self.high_deg, 0.0))
+
+
+def summits(grid: np.ndarray, scores: np.ndarray, step_deg: float) -> np.ndarray:
+    """The points (n, 3) of a grid that top their neighbours and nearly reach the best.
+
+    A head's cone of confusion is a narrow, almost level ridge. The grid's best point is then merely
+    the one nearest its crest, and says little of where along it the source is.
+    """
+    ranked = np.argsort(-scores, kind="stable")[:_MOST_RIVALS]
+    best = scores[ranked[0]]
+    rivals = grid[ranked[scores[ranked] >= best - _NEARLY * abs(best)]]
+    neighbours = rivals @ rivals.T > math.cos(math.radians(1.5 * step_deg))
+    topped = np.tril(neighbours, -1).any(axis=1)
+    return rivals[~topped][:_MOST_SUMMITS]
 
 
 def is_coincident(responses: np.ndarray) -> bool:

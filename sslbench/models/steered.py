@@ -49,6 +49,7 @@ def beams_for(setup: Setup, region: Region, band_hz: tuple[float, float], **how:
     known = Region() if setup.knows_sphere else region
     all_round = setup.steering(known.grid(_ALL_ROUND_DEG))
     how["directional"] = is_directional(setup)
+    how["detailed"] = setup.receiver.kind == "head"
     return Beams(setup.steering, all_round, setup.sample_rate, region, band_hz, **how)
 
 

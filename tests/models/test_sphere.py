@@ -81,6 +81,14 @@ def test_any_receiver(name, receiver):
     assert misses_deg(name, setup, audio, truth).max() < 3
 
 
+@pytest.mark.parametrize("name", ["srp-phat", "music"])
+def test_a_head_s_source_is_found_along_its_cone_of_confusion(name):
+    setup, random = setup_of((-30, 60), head="kemar"), np.random.default_rng(0)
+    truth = angles.direction(random.uniform(-180, 180, 10), random.uniform(-30, 60, 10))
+    audio = fftconvolve(random.normal(size=(1, 1, 4000)), setup.steering(truth), axes=2)
+    assert misses_deg(name, setup, audio, truth).max() < 5
+
+
 def test_close_cardioids_are_read_by_their_levels_in_diffuse_noise():
     capsules = 0.17 * np.array(CUBE)[[0, 3, 5, 6]]
     setup, random = setup_of(mics_m=capsules.tolist(), pattern="cardioid"), np.random.default_rng(0)
