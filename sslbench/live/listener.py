@@ -17,6 +17,7 @@ from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.acoustics.receivers.description import Receiver
 from sslbench.core import angles
 from sslbench.core.errors import UserError, refuse
+from sslbench.corpora.checking import is_pair
 from sslbench.live.gate import gate_for
 from sslbench.models.loading import ModelSource, load_model
 from sslbench.models.setup import Setup, parse_options
@@ -90,6 +91,11 @@ class Settings:
                 f"--receiver {self.receiver}: its microphones lie on a tilted line or plane, so "
                 "even the azimuth is ambiguous. Give their places in a frame in which it is level."
             )
+        if self.front and device.mirror_axis_deg not in (None, 90):
+            raise UserError(
+                f"--front: the microphones of {self.receiver} cannot tell the two sides of "
+                f"{device.mirror_axis_deg:g}° apart, and both may be in front. Leave it out."
+            )
         return device
 
     @property
@@ -123,6 +129,8 @@ class Listener:
         receiver = settings.heard_by
         if model is None:
             has_ears = receiver.info.kind == "head" and receiver.channels == 2
+            if has_ears and receiver.info.channels:  # they may both lie on one side
+                has_ears = is_pair(receiver)
             model = HEAD_MODEL if has_ears else OPEN_MODEL
         options = parse_options(settings.options)
         if model == OPEN_MODEL:

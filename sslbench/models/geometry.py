@@ -1,7 +1,8 @@
-"""Keeping trained weights to the geometry that they learnt."""
+"""Keeping trained weights to the geometry and the sample rate that they learnt."""
 
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
@@ -9,6 +10,7 @@ from safetensors import SafetensorError, safe_open
 from sslbench.acoustics.receivers.choosing import make_receiver
 from sslbench.acoustics.receivers.info import ReceiverInfo
 from sslbench.core.errors import UserError
+from sslbench.cues.correlation import cross_correlation, peak_lag
 from sslbench.models.setup import Setup
 
 WEIGHTS_FILE = "weights.safetensors"
@@ -16,13 +18,16 @@ RECORD_FILE = "training.json"
 NOTE_KEY = "sslbench"  # in the header of the weights
 
 _SAME_PLACE = 0.02  # of an array's radius: about 1° of direction
+_FAR_LEFT = 80 + 179  # the row of the responses for 80°
+_LEAST_LEAD_S = 0.3e-3  # of a left ear over a right one, there
 
 
 def difference(learnt: ReceiverInfo, heard: ReceiverInfo) -> str | None:
     """How `heard` has another geometry than `learnt`, if it does. All heads are one geometry."""
     if learnt.kind == heard.kind == "head" and learnt.name != heard.name:
-        return None
-    if (learnt.kind, learnt.name) != (heard.kind, heard.name):  # an array's name gives its type
+        if not (learnt.channels and heard.channels):  # one file may hold just the chosen ones
+            return None
+    elif (learnt.kind, learnt.name) != (heard.kind, heard.name):  # an array's name gives its type
         return f"it learnt from {learnt.name}, and this audio is from {heard.name}"
     if learnt.channels != heard.channels:
         chosen = [list(each.channels) if each.channels else "all" for each in (learnt, heard)]
@@ -50,11 +55,44 @@ def _places_m(array: ReceiverInfo) -> np.ndarray:
     return places - places.mean(axis=0)
 
 
+def _in_channels(learnt: ReceiverInfo, count: int, setup: Setup) -> str | None:
+    """How a device of another name differs from `learnt`, which had `count` channels."""
+    if count != setup.channels:
+        return f"it learnt from {count} channels, and hears {setup.channels}"
+    heard = setup.receiver
+    if count == 2 and heard.kind == "head" and heard.channels and not learnt.channels:
+        responses = heard.responses[_FAR_LEFT]
+        lead_s = peak_lag(cross_correlation(responses, responses.shape[1])) / setup.sample_rate
+        if lead_s < _LEAST_LEAD_S:
+            return (
+                f"it learnt from a left and a right ear, which channels {list(heard.channels)} of "
+                f"{heard.name} are not"
+            )
+    return None
+
+
+def learnt_rate(weights: Path, sample_rate: int, model: str) -> int:
+    """The rate at which `weights` should hear audio of `sample_rate`. A lower one is refused."""
+    learnt: int = _note(weights).get("data", {}).get("sample_rate", sample_rate)
+    if learnt > sample_rate:
+        raise UserError(
+            f"{model} was trained at {learnt} Hz, and audio at {sample_rate} Hz lacks its upper "
+            f"frequencies. Train it at this rate or, to upsample, write SAMPLE_RATE = {learnt} in "
+            "its model.py."
+        )
+    return learnt
+
+
 def check_geometry(weights: Path, setup: Setup, model: str) -> None:
     """Refuse a receiver unlike all that `weights` were trained on, if `train` wrote them."""
     learnt = _trained_on(weights)
-    differences = [difference(each, setup.receiver) for each in learnt]
-    if not learnt or None in differences:
+    if not learnt:
+        return
+    count = _note(weights)["data"]["channels"]
+    differences = [
+        difference(each, setup.receiver) or _in_channels(each, count, setup) for each in learnt
+    ]
+    if None in differences:
         return
     if not any(each.assumed for each in [*learnt, setup.receiver]):
         raise UserError(
@@ -70,15 +108,23 @@ def check_geometry(weights: Path, setup: Setup, model: str) -> None:
         setup.notes.append(note)
 
 
-def _trained_on(weights: Path) -> list[ReceiverInfo]:
+def _note(weights: Path) -> dict[str, Any]:
+    """What `train` wrote in the header."""
     try:
         with safe_open(weights, "numpy") as file:
-            note = json.loads((file.metadata() or {})[NOTE_KEY])
+            return dict(json.loads((file.metadata() or {})[NOTE_KEY]))
+    except (SafetensorError, KeyError, ValueError):
+        return {}  # the user's own file, or a damaged one, which fails when it is loaded
+
+
+def _trained_on(weights: Path) -> list[ReceiverInfo]:
+    note = _note(weights)
+    try:
         if "receivers" in note:
             return [ReceiverInfo.model_validate(each) for each in note["receivers"]]
         receivers = [ReceiverInfo.model_validate(note["data"]["receiver"])]
-    except (SafetensorError, KeyError, ValueError):
-        return []  # the user's own file, or a damaged one, which fails when it is loaded
+    except (KeyError, ValueError):
+        return []
     # Of a mix, 0.1.0 described the first receiver only. The others are in its record's recipes.
     record = weights.with_name(RECORD_FILE)
     if record.is_file():

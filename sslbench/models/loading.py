@@ -18,7 +18,7 @@ from sslbench.models import networks
 from sslbench.models.answers import Answers, check_answers
 from sslbench.models.baselines import baseline_files
 from sslbench.models.code import MODEL_FILE, ModelCode, prints_to_stderr
-from sslbench.models.geometry import WEIGHTS_FILE, check_geometry
+from sslbench.models.geometry import WEIGHTS_FILE, check_geometry, learnt_rate
 from sslbench.models.repeatability import Trial
 from sslbench.models.setup import Options, Setup
 from sslbench.sounds.audio import resample
@@ -163,6 +163,11 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
 
     rates = limits.MIN_SAMPLE_RATE, limits.MAX_SAMPLE_RATE
     rate = round(_constant(module, "SAMPLE_RATE", setup.sample_rate, *rates))
+    weights = code.folder / WEIGHTS_FILE if code and code.file.name == MODEL_FILE else None
+    if weights and not weights.is_file():
+        weights = None
+    if weights and not (hasattr(module, "SAMPLE_RATE") or _is_baseline(module)):
+        rate = learnt_rate(weights, rate, name)
     if window_s is None:
         window_s = _constant(module, "WINDOW_S", DEFAULT_WINDOW_S, 0.001, limits.MAX_CLIP_S)
     elif not 0.001 <= window_s <= limits.MAX_CLIP_S:
@@ -186,9 +191,8 @@ def load_model(model: ModelSource, setup: Setup, *, window_s: float | None = Non
     )
 
     fixed_geometry = not getattr(module, "ANY_RECEIVER", False)
-    trained = code and code.file.name == MODEL_FILE and (own.folder / WEIGHTS_FILE).is_file()
-    if fixed_geometry and trained:  # first, as its `load` may never ask the setup for the file
-        check_geometry(own.folder / WEIGHTS_FILE, own, name)
+    if fixed_geometry and weights:  # first, as its `load` may never ask the setup for the file
+        check_geometry(weights, own, name)
     with _running(code, "in load(setup)"):
         predict = _checked(module.load(own) if module else model, name)
         parameters = networks.parameter_count(predict)
@@ -219,6 +223,11 @@ def best_device() -> str:
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else "cpu"
+
+
+def _is_baseline(module: Any) -> bool:
+    """Whether its `load` is one of ours, which see to their own sample rates."""
+    return str(getattr(module.load, "__module__", "")).startswith("sslbench.")
 
 
 def _running(code: ModelCode | None, when: str) -> AbstractContextManager[None]:

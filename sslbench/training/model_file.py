@@ -30,6 +30,7 @@ class Trainable:
                     "docs/training.md shows one."
                 )
         self._hook = module.training
+        self._sample_rate = getattr(module, "SAMPLE_RATE", None)
         self.default_data = getattr(module, "TRAINING_DATA", None)
         if isinstance(self.default_data, str) and self.default_data.endswith(".toml"):
             self.default_data = self.code.folder / self.default_data
@@ -52,6 +53,12 @@ class Trainable:
         """Call the hook and check its answer."""
         with self.code.running("in training(task)"):
             answer = self._hook(task, **options)
+        if self._sample_rate not in (None, task.data.sample_rate):
+            raise UserError(
+                f"{self.name} sets SAMPLE_RATE = {self._sample_rate!r}, the rate at which it will "
+                f"be scored, but would learn from audio at {task.data.sample_rate} Hz. Make the "
+                f"data with --set sample_rate={self._sample_rate}, or remove the constant."
+            )
         fields = [field.name for field in dataclasses.fields(Training)]
         if isinstance(answer, Training):
             answer = {name: getattr(answer, name) for name in fields}

@@ -7,7 +7,9 @@ import pytest
 
 import sslbench
 from sslbench.core import angles
+from sslbench.core.errors import UserError
 from sslbench.live.events import EventFinder
+from sslbench.live.listener import Listener, Settings
 from sslbench.models.windows import Estimate
 
 RATE = 16_000
@@ -55,6 +57,12 @@ def keys_of(mics_m):
 
 def directions(track):
     return np.array([(event.azimuth_deg, event.elevation_deg) for event in track.events])
+
+
+def test_front_is_refused_where_the_two_sides_sound_alike(device):
+    line = [[0.05, 0, 0], [0, 0, 0], [-0.05, 0, 0]]
+    with pytest.raises(UserError, match="two sides of 180°"):
+        Listener(None, RATE, Settings(front=True, receiver=device(mics_m=line)))
 
 
 def test_a_cube_gives_elevation_in_every_form(cli, save, device, lines, tmp_path):

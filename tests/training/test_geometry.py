@@ -106,6 +106,16 @@ def test_a_user_s_folder_is_refused_on_another_geometry_unless_it_takes_any(trai
     assert load_model(folder, setup).notes == []
 
 
+def test_a_user_s_folder_hears_the_rate_that_it_learnt(trained, tmp_path):
+    foa = make_receiver(ambisonics=1)
+    assert load_model(trained, Setup.for_stream(foa, 48_000)).setup.sample_rate == 16_000
+    with pytest.raises(UserError, match="trained at 16000 Hz"):
+        load_model(trained, Setup.for_stream(foa, 8_000))
+    (tmp_path / "slow.py").write_text(f"{MODEL}\nSAMPLE_RATE = 8000")
+    with pytest.raises(UserError, match="--set sample_rate=8000"):
+        sslbench.train(tmp_path / "slow.py", trained.with_name("data"), tmp_path / "net", steps=1)
+
+
 def test_a_receiver_that_is_only_assumed_gets_a_note(trained):
     (note,) = load_model(trained, Setup.for_stream(make_receiver(), 16_000)).notes
     assert "only assumed" in note
@@ -129,6 +139,8 @@ def test_a_mix_that_0_1_0_trained_takes_each_of_its_receivers(tmp_path):
     [
         ({"head": "kemar"}, {"head": "sphere"}, True),
         ({"head": "kemar"}, {"head": "kemar", "channels": [1, 0]}, False),
+        ({"head": "kemar", "channels": [1, 0]}, {"head": "sphere", "channels": [1, 0]}, True),
+        ({"head": "a.sofa", "channels": [0, 2]}, {"head": "b.sofa", "channels": [2, 0]}, False),
         ({"head": "kemar"}, {"mic_spacing_m": 0.18}, False),
         ({"mics_m": SQUARE}, {"mics_m": SQUARE * 1.01 + 0.01}, True),
         ({"mics_m": SQUARE}, {"mics_m": SQUARE * 1.1}, False),
