@@ -20,6 +20,8 @@ from sslbench.sounds.finding import composed
 
 log = logging.getLogger(__name__)
 
+_LABELS = {"labels", "pattern", "frames", "corpus"}
+_CORPUS_CLIP_S = 10.0
 _HEADING = (
     "# To change the dataset, edit this file and run: sslbench make-dataset THIS_FILE -o NEW_DIR\n"
 )
@@ -41,9 +43,9 @@ def import_recordings(
     ----------
     settings
         Keys of the recipe or of its ``[recordings]`` table, such as ``clip_s=0.5`` and
-        ``azimuth_positive="right"``. One of `labels` (a sheet), `pattern` and `frames` (a sheet)
-        is needed, unless `folder` is an export. `receiver` is a SOFA file, or a TOML file with a
-        ``[receiver]`` table.
+        ``azimuth_positive="right"``. One of `labels` (a sheet), `pattern`, `frames` (a sheet) and
+        `corpus` is needed, unless `folder` is an export. `receiver` is a SOFA file, or a TOML file
+        with a ``[receiver]`` table.
     overrides
         Further changes to the recipe: ``["recordings.cut=onsets"]``.
     workers
@@ -82,16 +84,19 @@ def _recipe(folder: Path, settings: dict[str, Any], overrides: Overrides) -> Imp
         given["receiver"] = table.model_dump(mode="json", exclude=POSE, exclude_defaults=True)
     if _is_export(folder, given):
         recipe, changes = _of_export(folder, given)
-    elif {"labels", "pattern"} <= given.keys() or not {"labels", "pattern", "frames"} & {*given}:
+    elif {"labels", "pattern"} <= given.keys() or not _LABELS & given.keys():
         raise UserError(
             "Give one source of labels: --labels SHEET, or a pattern for the paths such as "
-            "--pattern '{kind}/{azimuth}deg/{group}.wav'. Labels by frame go in --frames SHEET."
+            "--pattern '{kind}/{azimuth}deg/{group}.wav'. Labels by frame go in --frames SHEET, "
+            "and a public corpus is named with --corpus."
         )
     else:
         name = re.sub(r"^\W|[^\w .+()-]", "_", composed(folder.resolve().name))[:100]
         blank = Recordings(folder=str(folder), pattern="")
         recipe = ImportRecipe(name=name or "recordings", recordings=blank)
         changes = {"recordings.pattern": None}
+        if "corpus" in given:
+            changes["clip_s"] = _CORPUS_CLIP_S
     for key, value in given.items():
         changes[key if key in ImportRecipe.model_fields else f"recordings.{key}"] = value
     return load_recipe(load_recipe(recipe, changes), overrides)  # type: ignore[return-value]

@@ -21,6 +21,12 @@ from sslbench.cli.options import PATH
 )
 @click.option("--frame-s", type=float, metavar="SECONDS", help="The length of those frames.")
 @click.option(
+    "--corpus",
+    type=click.Choice(["locata", "starss"], case_sensitive=False),
+    help="FOLDER is this public corpus. starss also reads TAU 2019 and 2021.",
+)
+@click.option("--array", type=str.lower, metavar="NAME", help="Which of its arrays, or foa or mic.")
+@click.option(
     "--scored", metavar="LIST", help="Such as azimuth,elevation,distance.  [default: azimuth]"
 )
 @click.option(
@@ -39,7 +45,9 @@ from sslbench.cli.options import PATH
 @options.receiver
 @click.option("--swap-channels", is_flag=True, help="The first channel is the right ear.")
 @click.option("--keep-labels", is_flag=True, help="Keep labels that the audio opposes.")
-@click.option("--clip-s", type=float, metavar="SECONDS", help="A clip's length.  [default: 1]")
+@click.option(
+    "--clip-s", type=float, metavar="SECONDS", help="A clip's length.  [default: 1; a corpus's, 10]"
+)
 @click.option(
     "--cut",
     type=click.Choice(["activity", "onsets", "peaks", "all"]),

@@ -23,6 +23,7 @@ class AudioFile:
     sample_rate: int
     lossy: bool
     invert_channel: int | None = None
+    gains: tuple[float, ...] = ()  # one for each of the file's channels
 
     def blocks(self, size: int) -> Iterator[np.ndarray]:
         """All of it, as float32 (channel, `size`) pieces."""
@@ -70,6 +71,8 @@ class AudioFile:
         parts = list(parts)
         length = min(part.shape[1] for part in parts)
         whole = parts[0] if len(parts) == 1 else np.concatenate([p[:, :length] for p in parts])
+        if len(self.gains) == len(whole):
+            whole = whole * np.array(self.gains, np.float32)[:, None]
         if self.channels != tuple(range(len(whole))):
             whole = whole[list(self.channels)]
         if self.invert_channel is None:

@@ -24,16 +24,11 @@ def _each(positions: Positions, change: Callable[[np.ndarray], np.ndarray]) -> P
     return Positions.of({name: change(column) for name, column in positions.columns().items()})
 
 
-def cut(positions: Positions, hop: float, span: Span, length: int) -> list[tuple[int, int]]:
-    """First and end samples of the clips that have a source. A frame is `hop` samples."""
-    step, clips = math.ceil(length / hop - _SLACK), []
-    present = ~np.isnan(positions.azimuth_deg).all(axis=1)
-    for first in range(math.ceil(span.start / hop - _SLACK), len(present), step):
-        start = round(first * hop)
-        stop = min(start + length, span.stop)
-        if start < stop and present[first : first + frames_in(stop - start + 1, hop)].any():
-            clips.append((start, stop))
-    return clips
+def cut(hop: float, span: Span, length: int) -> list[tuple[int, int]]:
+    """First and end samples of clips that hold each whole frame once. A frame is `hop` samples."""
+    first, stop = math.ceil(span.start / hop - _SLACK), frames_in(span.stop + 1, hop)
+    starts = (round(frame * hop) for frame in range(first, stop, frames_in(length + 1, hop)))
+    return [(start, min(start + length, span.stop)) for start in starts]
 
 
 def window(positions: Positions, first: int, stop: int) -> Positions:
@@ -54,7 +49,9 @@ def padded(positions: Positions, shape: tuple[int, int]) -> Positions:
 
 
 def middle(positions: Positions) -> Positions:
-    """The first source's place in the frame nearest the middle that has it, as one label."""
+    """The first source's place in the frame nearest the middle that has it; NaN if there is none."""
+    if not positions.azimuth_deg.size:
+        return replace(padded(window(positions, 0, 0), (1, 1)), active=None, by_frame=False)
     present = np.flatnonzero(~np.isnan(positions.azimuth_deg[:, 0]))
     frame = present[np.abs(present - (len(positions.azimuth_deg) - 1) / 2).argmin()]
     one = _each(positions, lambda column: column[frame : frame + 1, :1])

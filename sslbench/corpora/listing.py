@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sslbench.core.errors import UserError
-from sslbench.corpora.adapters import frame_sheet, pattern, sheet
+from sslbench.corpora.adapters import frame_sheet, pattern, public, sheet
 from sslbench.corpora.patterns import Pattern
 from sslbench.corpora.recording import Problem, Recording
 from sslbench.recipe.recordings import LabelledFiles, Recordings
@@ -53,9 +53,11 @@ def _label(recording: Recording) -> str:
 
 
 def _adapter(folder: Path, table: LabelledFiles) -> Iterator[Recording | Problem]:
-    files = _sound_files(folder)
+    files = sound_files(folder)
     frames, frame_s, conditions = None, None, None
     if isinstance(table, Recordings):
+        if table.corpus:
+            return public.read(files, table)
         frames, frame_s, conditions = table.frames, table.frame_s, table.conditions
     listed, placed = None, frames is None
     if table.labels is not None:
@@ -68,7 +70,7 @@ def _adapter(folder: Path, table: LabelledFiles) -> Iterator[Recording | Problem
     return frame_sheet.read(files, folder, Path(frames), frame_s, listed)
 
 
-def _sound_files(folder: Path) -> dict[str, Path]:
+def sound_files(folder: Path) -> dict[str, Path]:
     """The sound files under `folder` by relative name, less what systems hide there."""
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder. Expected a folder of recordings.")

@@ -5,6 +5,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -39,6 +40,15 @@ class Excerpt(NamedTuple):
     take: Take
     start: int
     stop: int
+
+    @property
+    def length_s(self) -> float:
+        """How long it lasts, to a sample; each frame of its `positions` fits whole in that."""
+        rate, frame_s = self.take.file.sample_rate, self.take.recording.frame_s
+        if not frame_s:
+            return (self.stop - self.start) / rate
+        count = frames.frames_in(self.stop - self.start + 1, frame_s * rate)
+        return max((self.stop - self.start) / rate, round(count * frame_s, 9))
 
     @property
     def positions(self) -> Positions:
@@ -126,6 +136,12 @@ class Recorded:
         info = self.description.receiver
         return info.kind == "head" and not info.assumed
 
+    @cached_property
+    def _has_padding(self) -> bool:
+        """Whether any clip ends in zeros, which its frames' scores must leave out."""
+        full_s = (self.description.samples - 1) / self.description.sample_rate
+        return any(piece.length_s < full_s for own in self.pieces.values() for piece in own)
+
     def _labels(self, piece: Excerpt) -> dict[str, Any]:
         """What is known of a clip's sources. The fingerprint hashes their order."""
         recording, whole, by_frame = piece.take.recording, piece.positions, {}
@@ -133,6 +149,8 @@ class Recorded:
             clip_s = self.description.samples / self.description.sample_rate
             shape = frames.frames_in(clip_s, recording.frame_s), self.sources
             by_frame = frames.padded(whole, shape).columns()
+            if self._has_padding:
+                by_frame["length_s"] = np.array(min(piece.length_s, clip_s))
             whole = self._middle(piece)
         where = {name: column.tolist() for name, column in whole.columns().items()}
         names = {"kind": recording.kind, "group": recording.group_name}

@@ -3,12 +3,16 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from sslbench.core import angles, limits
 from sslbench.core.errors import UserError
+from sslbench.core.positions import Positions
+from sslbench.corpora.adapters import public
 from sslbench.corpora.grouping import split_takes
+from sslbench.corpora.listing import sound_files
 from sslbench.corpora.patterns import PLACE
 from sslbench.corpora.plan import Excerpt, Recorded
 from sslbench.corpora.survey import Take, survey
@@ -24,6 +28,8 @@ _MOST_POSITIONS = 72  # more different angles than this are taken as continuous
 def plan_recordings(recipe: ImportRecipe, left_out: LeftOut) -> Recorded:
     """Check the recordings and their labels, and decide every clip and its split."""
     table = recipe.recordings
+    if table.corpus:
+        recipe = public.completed(recipe, sound_files(Path(table.folder)))
     receiver = recipe.heard_by
     if table.head and receiver.channels != 2:
         raise UserError(
@@ -34,7 +40,7 @@ def plan_recordings(recipe: ImportRecipe, left_out: LeftOut) -> Recorded:
             "scored: the microphones lie in a tilted plane or line, so the directions that they "
             'confuse cannot be folded. Remove "elevation".'
         )
-    takes = survey(recipe)
+    takes = _with_same_columns(survey(recipe))
     _check_scored(recipe, takes)
     splits = split_takes(takes, recipe)
     pieces: dict[str, list[Excerpt]] = {split: [] for split in SPLITS if split in splits}
@@ -44,8 +50,21 @@ def plan_recordings(recipe: ImportRecipe, left_out: LeftOut) -> Recorded:
     _summarise(description, takes, pieces)
     sources = max(piece.positions.azimuth_deg.shape[1] for own in pieces.values() for piece in own)
     uncut = all(len(take.clips) == 1 for take in takes)
-    plan = Recorded(description, pieces, table, receiver, sources, uncut)
+    plan = Recorded(description, pieces, table, receiver, max(sources, 1), uncut)
     return _without(plan, left_out) if recipe.leave_out else plan
+
+
+def _with_same_columns(takes: list[Take]) -> list[Take]:
+    """Where only some recordings have a label, such as the distance, the rest get NaN."""
+    names = {name for take in takes for name in take.positions.columns()}
+    filled = []
+    for take in takes:
+        unknown = np.full_like(take.positions.azimuth_deg, np.nan)
+        lacking = dict.fromkeys(names - take.positions.columns().keys(), unknown)
+        if lacking and take.positions.by_frame:
+            take = replace(take, positions=Positions.of(take.positions.columns() | lacking))
+        filled.append(take)
+    return filled
 
 
 def _check_scored(recipe: ImportRecipe, takes: Sequence[Take]) -> None:
@@ -56,9 +75,11 @@ def _check_scored(recipe: ImportRecipe, takes: Sequence[Take]) -> None:
         for take in takes:
             values = getattr(take.positions, column)
             if values is None or np.isnan(values[~np.isnan(take.positions.azimuth_deg)]).any():
+                advice = f"Give a column {column}, or {{{target}}} in the pattern."
+                if recipe.recordings.corpus:
+                    advice = "Take it out of --scored."
                 raise UserError(
-                    f"The {target} is to be scored, but {take.recording} has none. Give a column "
-                    f"{column}, or {{{target}}} in the pattern."
+                    f"The {target} is to be scored, but {take.recording} has none. {advice}"
                 )
 
 
@@ -94,7 +115,7 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
     if recipe.field_of_view == "front" and not frontal:
         raise UserError('field_of_view: found "front", but some labels are behind. Remove the key.')
     axis_deg = receiver.mirror_axis_deg if receiver.info.kind == "array" else None
-    if frontal and axis_deg in (None, 90):
+    if frontal and axis_deg in (None, 90) and not recipe.recordings.corpus:
         needed = "front"
     else:
         needed = "full" if axis_deg is None else "lateral"
@@ -119,7 +140,7 @@ def _describe(recipe: ImportRecipe, takes: Sequence[Take]) -> Description:
             "scored": scored,
             "receiver": receiver.info,
             "swapped_heads": [receiver.info.name] if receiver.ears_swapped else [],
-            "held_out": ["sounds"],
+            "held_out": [] if recipe.recordings.corpus else ["sounds"],  # its makers split it
             "credits": credits,
             "recipe": recipe.model_dump(mode="json", exclude_none=True),
         }
@@ -138,7 +159,7 @@ def _elevation_range(
     places = [place for take in takes for place in (take.positions, take.recording.middle) if place]
     known = [place.elevation_deg.ravel() for place in places if place.elevation_deg is not None]
     every = np.concatenate([*known, stated or ()])
-    if not every.size:
+    if np.isnan(every).all():
         return None
     return float(np.nanmin(every)), float(np.nanmax(every))
 

@@ -36,6 +36,8 @@ class Recording:
         Beside positions by frame, the label for the whole, should it become a single clip.
     conditions
         Further labels, such as ``("room", "hall")`` and ``("snr_db", 10.0)``.
+    gains
+        One for each of the file's channels, where its maker scales them otherwise than we do.
     """
 
     name: str
@@ -51,6 +53,7 @@ class Recording:
     frame_s: float | None = None
     middle: Positions | None = None
     conditions: tuple[tuple[str, str | float], ...] = ()
+    gains: tuple[float, ...] = ()
 
     @property
     def group_name(self) -> str:

@@ -110,7 +110,7 @@ def names_by_content(takes: Iterable[Take]) -> dict[str, set[str]]:
 
 def _survey_file(recordings: list[Recording], recipe: ImportRecipe, found: _Findings) -> None:
     table, check = recipe.recordings, found.check
-    file = open_audio_file(recordings[0].paths, table)
+    file = replace(open_audio_file(recordings[0].paths, table), gains=recordings[0].gains)
     _check_count(recordings[0].name, len(file.channels), recipe, check.receiver.channels)
     rate = file.sample_rate
     levels = measure(file.blocks(_BLOCK_FRAMES * frame_length(rate)), rate)
@@ -122,20 +122,25 @@ def _survey_file(recordings: list[Recording], recipe: ImportRecipe, found: _Find
         positions = replace(given, azimuth_deg=convert(given.azimuth_deg, table))
         span = _span(recording, levels, rate)
         fault = _fault(recording, span, rate)
-        if not fault and check.is_pair:
+        if overrun := _overrun(recording, levels.samples / rate):
+            if table.corpus:  # its frames' length is known, so the file is an excerpt
+                found.notes.append(f"{recording}: {overrun} Those labels are left out.")
+            else:
+                fault = f"{overrun} Check the frames' length, {recording.frame_s:g} s."
+        if not fault and check.is_pair and _has_sound(recording):
             fault = _pair_fault(span.levels, positions)
         if fault:
             found.unusable.append(f"{recording}: {fault}")
             continue
         if recording.frame_s:
-            clips = frames.cut(given, recording.frame_s * rate, span, length)
+            clips = frames.cut(recording.frame_s * rate, span, length)
             stretches = _lone_sources(recording, recording.frame_s * rate, span)
         else:
             clips = cutting.cut(span, length, table.cut)
             label = Label.of(str(recording), given, _sets(recording))
             stretches = [_Stretch(label, _to_listen_to(span, rate))]
         if not clips:
-            lack = "labelled frame." if recording.frame_s else "clear onset. Try --cut activity."
+            lack = "whole frame." if recording.frame_s else "clear onset. Try --cut activity."
             found.unusable.append(f"{recording}: it has no {lack}")
             continue
         kept.append((Take(recording, file, identity, positions, clips), stretches))
@@ -208,20 +213,27 @@ def _fault(recording: Recording, span: cutting.Span, rate: int) -> str | None:
             f"its span runs past the end of the file, at {lasts_s:.2f} s. Give start_s and end_s "
             "in seconds."
         )
-    if recording.frame_s:
-        last_s = (len(recording.positions.azimuth_deg) - 1) * recording.frame_s
-        if last_s > lasts_s + _END_SLACK_S:
-            return (
-                f"its last frame begins at {last_s:.2f} s, past the end of the file at "
-                f"{lasts_s:.2f} s. Check the frames' length, {recording.frame_s:g} s."
-            )
     if span.stop - span.start < levels.hop:
         return "it lasts under 10 ms."
+    if not _has_sound(recording):
+        return None
     if levels.loudest_db < SILENT_DB:
         return f"it is silent: its level stays below {SILENT_DB:g} dB of full scale."
     if not len(span.direct()):
         return "no sound begins or goes on in it."
     return None
+
+
+def _has_sound(recording: Recording) -> bool:
+    """Whether its labels say that a source sounds at any time."""
+    return not np.isnan(recording.positions.active_azimuth_deg).all()
+
+
+def _overrun(recording: Recording, lasts_s: float) -> str | None:
+    last_s = (len(recording.positions.azimuth_deg) - 1) * (recording.frame_s or 0)
+    if last_s <= lasts_s + _END_SLACK_S:
+        return None
+    return f"its last frame begins at {last_s:.2f} s, past the end of the file at {lasts_s:.2f} s."
 
 
 def _pair_fault(levels: Levels, positions: Positions) -> str | None:

@@ -45,6 +45,10 @@ def export(folder: str | Path, output: str | Path, *, split: str | None = None) 
             (output / stored.split).mkdir(exist_ok=True)
             for index in range(len(stored)):
                 audio = stored.read([index])[0]
+                if "length_s" in stored.labels:  # the rest is padding
+                    audio = audio[
+                        :, : round(stored.labels["length_s"][index] * manifest.sample_rate)
+                    ]
                 _write_clip(output / _file(stored, index), audio, manifest.sample_rate)
                 bar.update()
     if Positions.of(splits[0].labels).by_frame:
@@ -66,7 +70,8 @@ def _settings(manifest: Manifest, stored: StoredSplit) -> dict[str, Any]:
         recordings["continuous"] = True
     if manifest.leaves_plane:
         recordings["elevations_deg"] = manifest.elevation_range_deg
-    own = {"clip_id", "kind", "group", *_RESERVED, *Positions.of_clips(stored.labels).columns()}
+    own = {"clip_id", "kind", "group", "length_s", *_RESERVED}
+    own |= Positions.of_clips(stored.labels).columns().keys()
     plain = (name for name, column in stored.labels.items() if column.ndim == 1)
     if conditions := sorted({*plain} - own):
         recordings["conditions"] = conditions
@@ -133,9 +138,11 @@ def _clip_columns(stored: StoredSplit) -> dict[str, list[Any]]:
 
 
 def _frame_columns(stored: StoredSplit) -> dict[str, list[Any]]:
-    """One row for each source that is present in each frame."""
+    """One row for each source that is present in each frame, and one of NaN for a clip with none."""
     positions = Positions.of(stored.labels)
-    present = np.nonzero(~np.isnan(positions.azimuth_deg))
+    listed = ~np.isnan(positions.azimuth_deg)
+    listed[~listed.any(axis=(1, 2)), 0, 0] = True
+    present = np.nonzero(listed)
     clips, frames, sources = (axis.tolist() for axis in present)
     columns: dict[str, list[Any]] = {"file": [_file(stored, clip) for clip in clips]}
     columns |= {"frame": frames, "source": sources}

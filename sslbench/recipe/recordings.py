@@ -31,7 +31,7 @@ Cut = Literal["activity", "onsets", "peaks", "all"]
 
 POSE = {"scale", "position_m", "centred", "yaw_deg", "turn_deg_s"}
 _TAKEN = re.compile(
-    r"file|clip_id|kind|group|speaker|split|(start|end)_s|(azimuth|elevation)_deg|distance_m"
+    r"file|clip_id|kind|group|speaker|split|(start|end|length)_s|(azimuth|elevation)_deg|distance_m"
     r"|audio|direct|clean|sources|response|frame_.*"
 )
 
@@ -68,6 +68,8 @@ class Recordings(LabelledFiles):
     """A folder of recordings at known angles."""
 
     folder: RecipePath
+    corpus: Literal["locata", "starss"] | None = None  # a public one, which has its own labels
+    array: str | None = None  # which of its arrays or formats
     frames: RecipePath | None = None  # a sheet of labels by frame
     frame_s: Annotated[Number, Field(ge=0.01, le=10)] | None = None
     conditions: list[_Condition] | None = None  # further columns of `labels` to keep
@@ -83,11 +85,18 @@ class Recordings(LabelledFiles):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         listings = (self.labels is not None) + (self.pattern is not None)
-        if listings > 1 or not (listings or self.frames):
+        if self.corpus and (listings or self.frames or self.group_by):
+            raise ValueError(
+                "a corpus has its own labels and groups; remove labels, pattern, frames and group_by"
+            )
+        if self.array and not self.corpus:
+            raise ValueError("array is one of a corpus's; name the corpus, or give a receiver")
+        by_frame = self.frames or self.corpus
+        if listings > 1 or not (listings or by_frame):
             raise ValueError("give either labels (a sheet) or pattern, and not both")
-        if self.frames and self.cut in ("onsets", "peaks"):
+        if by_frame and self.cut in ("onsets", "peaks"):
             raise ValueError("with frames, clips follow one another; remove cut")
-        if self.frame_s and not self.frames:
+        if self.frame_s and not by_frame:
             raise ValueError("frame_s is for frames, a sheet of labels by frame; remove it")
         if self.conditions and not self.labels:
             raise ValueError("conditions are columns of labels, a sheet; give one")

@@ -118,8 +118,10 @@ def _positions(sheet: Sheet, rows: list[Row], columns: list[str]) -> Positions:
     places = {name: np.full(shape, np.nan) for name in columns}
     active = np.zeros(shape, bool)
     for row, frame, source in zip(rows, frames, sources, strict=True):
+        if row.cells["azimuth_deg"].lower() == "nan":  # the frame has no source
+            continue
         cell = int(frame), slots[source]
-        place = {name: sheet.number(row, name) for name in places}
+        place = {name: sheets.number_or_unknown(sheet, row, name) for name in places}
         sounds = row.cells.get("active", "1")
         try:
             check_place(**place)

@@ -38,6 +38,7 @@ _MOST_HINTS = 10  # each scans all names
 
 
 class _Columns(NamedTuple):
+    placed: bool
     place: Sequence[str]
     texts: Sequence[str]
     conditions: Sequence[str]
@@ -70,6 +71,11 @@ def place_columns(sheet: Sheet) -> list[str]:
     ]
 
 
+def has_azimuth(row: Row) -> bool:
+    """Whether a row places a source. Beside labels by frame, it may say that there is none."""
+    return row.cells.get("azimuth_deg", "").lower() not in _UNKNOWN
+
+
 def read(
     files: Mapping[str, Path],
     folder: Path,
@@ -86,7 +92,7 @@ def read(
     optional = [column for column in (*_PLACE, *_OPTIONAL) if column not in required]
     sheet = read_labels(path, required, optional, {})
     finder, unlabelled, hints = Finder(files, folder, path.parent), dict(files), 0
-    columns = _Columns(place_columns(sheet), filled(sheet, TEXT_FIELDS), conditions)
+    columns = _Columns(placed, place_columns(sheet), filled(sheet, TEXT_FIELDS), conditions)
     for row in sheet.rows:
         where = f"{path.name}, line {row.line}"
         if not row.cells["file"]:
@@ -113,7 +119,8 @@ def read(
 def _recording(
     sheet: Sheet, row: Row, name: str, paths: tuple[Path, ...], columns: _Columns
 ) -> Recording:
-    place = {column: _number(sheet, row, column) for column in columns.place}
+    is_placed = columns.placed or has_azimuth(row)
+    place = {column: number_or_unknown(sheet, row, column) for column in columns.place if is_placed}
     conditions = tuple((column, _condition(sheet, row, column)) for column in columns.conditions)
     start = sheet.number(row, "start_s") if row.cells.get("start_s") else 0.0
     end = sheet.number(row, "end_s") if row.cells.get("end_s") else math.inf
@@ -128,7 +135,7 @@ def _recording(
         raise ValueError(f"line {row.line}: {error}") from None
 
 
-def _number(sheet: Sheet, row: Row, column: str) -> float:
+def number_or_unknown(sheet: Sheet, row: Row, column: str) -> float:
     """A cell's number. A distance may be unknown, and a condition infinite as well."""
     text = row.cells[column].lower()
     if column not in ("azimuth_deg", "elevation_deg") and text in (*_UNKNOWN, "inf", "-inf"):
@@ -138,7 +145,7 @@ def _number(sheet: Sheet, row: Row, column: str) -> float:
 
 def _condition(sheet: Sheet, row: Row, column: str) -> str | float:
     if column.endswith(_UNITS):
-        return _number(sheet, row, column)
+        return number_or_unknown(sheet, row, column)
     return unescape(row.cells[column])
 
 
