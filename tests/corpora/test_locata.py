@@ -134,7 +134,6 @@ def test_locata_torch_reads_the_same(scene, data):
 
 def test_srp_phat_finds_the_sources(data, tmp_path):
     metrics = sslbench.evaluate("srp-phat", data.folder, output=tmp_path / "result").metrics
-    print(metrics)
     assert metrics["localisation_error_deg"] < 5
     assert metrics["localisation_recall"] > 0.7
 

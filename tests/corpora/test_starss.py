@@ -64,9 +64,8 @@ def test_the_command_reads_splits_places_receiver_and_credit(corpus, tmp_path, c
 
 
 ALWAYS_150 = """
-import numpy as np
-def predict(audio, sample_rate):
-    return {"azimuth_deg": np.full(len(audio), 150.0), "elevation_deg": np.full(len(audio), -20.0)}
+def load(setup):
+    return lambda audio: {"azimuth_deg": [150] * len(audio), "elevation_deg": [-20] * len(audio)}
 """
 
 
@@ -171,8 +170,7 @@ def test_all_rows_of_the_real_starss_sheet_become_labels(real_data, tmp_path):
 def test_the_real_cough_of_tau_2019_is_found_where_it_is_labelled(array, real_data, tmp_path):
     data = imported(real_data / "corpora/tau2019sse", tmp_path / "out", array=array, clip_s=1)
     result = sslbench.evaluate("srp-phat", data.folder, output=tmp_path / "result")
-    print(array, result.metrics)
-    assert result.metrics["localisation_error_deg"] < 10
+    assert result.metrics["localisation_error_deg"] < 5
     if array == "foa":  # in SN3D, the three figures of eight together have the power of W
         power = np.square(data.read([0])[0]).sum(axis=1)
         assert power[1:].sum() / power[0] == pytest.approx(1, abs=0.3)
