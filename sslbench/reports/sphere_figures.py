@@ -66,9 +66,9 @@ def error_map(drawing: "Figure", matched: Pairs) -> None:
     place = angles.azimuth_of(matched.places), angles.elevation_of(matched.places)
     edges = [np.arange(-180, 181, _CELL_DEG[0]), np.arange(-90, 91, _CELL_DEG[1])]
     errors_deg = angles.great_circle_deg(matched.truth, matched.answer)
-    counts, totals = (
-        np.histogram2d(*np.round(place, 6), edges, weights=w)[0] for w in (None, errors_deg)
-    )
+    azimuth_deg, elevation_deg = np.round(place, 6)  # so that 30° stays on its own side of an edge
+    counts = np.histogram2d(azimuth_deg, elevation_deg, edges)[0]
+    totals = np.histogram2d(azimuth_deg, elevation_deg, edges, weights=errors_deg)[0]
     means = np.ma.masked_where(counts == 0, totals / np.maximum(counts, 1))
     axes = drawing.subplots()
     mesh = axes.pcolormesh(*edges, means.T, cmap="viridis_r", vmin=0, vmax=max(means.max(), 0.1))
