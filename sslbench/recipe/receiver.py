@@ -250,6 +250,17 @@ def shape_problems(receiver: ReceiverTable, nearest: float = math.inf) -> Iterat
         )
 
 
+def device_problems(receiver: ReceiverTable) -> Iterator[str]:
+    """What keeps the table from describing one real device."""
+    yield from shape_problems(receiver)
+    if not (receiver.head or receiver.mics_m or receiver.ambisonics):
+        yield "receiver: it names no device; give head, mics_m or ambisonics."
+    if len(receiver.heads) > 1:
+        yield "receiver.head: it means several heads; name the one that recorded."
+    if receiver.scale != 1:
+        yield "receiver.scale: a real device has one size; remove the key."
+
+
 def _stand_upright(receiver: ReceiverTable, mics_m: np.ndarray) -> bool:
     if receiver.baffle_radius_m or receiver.pattern not in (None, "omni"):
         return bool(np.abs(mics_m[:, :2]).max() < 0.001)  # off the axis, they face somewhere

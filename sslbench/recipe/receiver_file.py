@@ -9,7 +9,7 @@ from sslbench.core.errors import UserError, refuse
 from sslbench.core.files import expand_home
 from sslbench.recipe import loading
 from sslbench.recipe.fields import SOFA_SUFFIXES
-from sslbench.recipe.receiver import ReceiverTable, shape_problems
+from sslbench.recipe.receiver import ReceiverTable, device_problems
 from sslbench.recipe.schema import Recipe
 
 _EXPECTED = "a SOFA file, or a TOML file with a [receiver] table"
@@ -34,13 +34,7 @@ def read_receiver_table(file: str | Path) -> ReceiverTable:
         ]
     else:
         table = table.with_files_listed()
-        problems = list(shape_problems(table))
-        if not (table.head or table.mics_m or table.ambisonics):
-            problems.append("receiver: it names no device; give head, mics_m or ambisonics.")
-        if len(table.heads) > 1:
-            problems.append("receiver.head: it means several heads; name the one that recorded.")
-        if table.scale != 1:
-            problems.append("receiver.scale: a real device has one size; remove the key.")
+        problems = list(device_problems(table))
     refuse(f"Cannot use {file}", problems)
     return table
 

@@ -57,7 +57,7 @@ def gather_measured(recipe: Recipe, channels: int, left_out: LeftOut) -> Measure
         if room.responses.shape[1] != channels:
             problems.append(
                 f"{room.name} has {room.responses.shape[1]} channels and the receiver {channels}. "
-                "Choose channels under [[measured_rooms]], or give mics_m under [receiver]."
+                "Choose channels under [[measured_rooms]], or describe the device under [receiver]."
             )
         twins = [other.name for other in rooms if other.identity == room.identity]
         if twins:

@@ -17,7 +17,7 @@ class Receiver(ABC):
 
     Get one from
     - a recipe: ``recipe.receiver.first``, or ``recipe.receiver.named(head)`` of several;
-    - an import: ``recipe.recordings.receiver``;
+    - an import: ``recipe.heard_by``;
     - ``--receiver``: ``recipe.receiver_file.read_receiver(path)``;
     - a stored dataset: ``dataset.steering.receiver_of(split)``;
     - ``--head`` and ``--mic-spacing``: ``make_receiver(head, mic_spacing_m=...)``.
