@@ -50,6 +50,8 @@ class FloorPlan(Room):
 
     def early_reach_m(self, distance_m: float) -> float:
         """Cut short where longer paths would meet more walls than can be searched."""
+        if self.exact:  # it has no paths but those that are searched
+            return super().early_reach_m(distance_m)
         searched_m = (self._highest_order - 1) * _free_path_m(self.outline)
         return min(super().early_reach_m(distance_m), max(searched_m, distance_m + _LEAST_EARLY_M))
 
