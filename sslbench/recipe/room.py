@@ -227,7 +227,7 @@ def _reverberation(room: RoomTable | None, source: SourceTable) -> Iterator[str]
                 f"{' by '.join(f'{side:g}' for side in largest)} m such a decay lies "
                 f"{-level_db:.0f} dB below the direct sound from {distance_m:g} m, and no T30 "
                 "shows it. Shrink the room, raise rt60_s, or give absorption in its place, as "
-                "with --set room.absorption=0.3."
+                "with --set room.absorption=0.5."
             )
             return
 

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from scenes import PAIR, ROOM, clips_for, schroeder_t30
+from scenes import PAIR, ROOM, clips_for, plan_for, schroeder_t30
 
 from sslbench import UserError
 from sslbench.recipe.loading import built_in_recipes, load_recipe
@@ -58,6 +58,13 @@ def test_ear_gain_needs_a_left_and_a_right():
 def test_an_rt60_that_the_audio_cannot_have_is_refused(room, cause):
     with pytest.raises(UserError, match=cause):
         load_recipe("front10", {"room": ROOM | room})
+
+
+def test_the_line_shown_for_too_large_a_room_mends_the_largest():
+    room = {"length_m": 500, "width_m": 500, "height_m": 500}
+    with pytest.raises(UserError, match=r"--set room\.absorption=0\.5"):
+        plan_for(room=room | {"rt60_s": 2})
+    assert plan_for(room=room | {"absorption": 0.5}).description.channels == 2
 
 
 def test_an_order_that_is_high_enough_keeps_the_rt60_and_labels_it():
