@@ -17,6 +17,8 @@ FRAME_S = 0.064
 _VALUES_AT_ONCE = 2**18  # spectra of this size stay in the processor's cache
 # Squared coherences. Above the first, the noise is a room's, whose diffuse bass would win the vote.
 _FAINT, _FULL_VOTE = 0.4, 0.1
+# A symmetric head sounds the same from 0° and 180°. The front wins, where rounding would decide.
+_BEHIND_HANDICAP = 1e-5
 _TINY = np.finfo(np.float32).tiny
 
 
@@ -147,7 +149,9 @@ class SteeredPower:
             spectra, heard = self._analysis(audio[start : start + step])
             weights.append(heard)
             fits.append(self._fit(spectra, heard))
-        return np.concatenate(fits), np.concatenate(weights)
+        fit = np.concatenate(fits)
+        fit[:, np.abs(self.azimuths_deg) > 90] -= _BEHIND_HANDICAP
+        return fit, np.concatenate(weights)
 
     def strongest_peaks(
         self,

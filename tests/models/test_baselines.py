@@ -159,6 +159,15 @@ def test_no_answer_depends_on_the_gain(name):
     assert error_deg(np.array(quiet), loud).max() < 0.01
 
 
+@pytest.mark.parametrize("max_sources", [1, 2])
+def test_rounding_does_not_choose_between_ahead_and_behind(max_sources):
+    setup = head_setup(max_sources=max_sources)  # KEMAR's two ears are alike at 0° and at 180°
+    clips = noise_from(setup, [0] * 40)
+    clips += np.random.default_rng(0).normal(0, 0.3 * clips.std(), clips.shape).astype(np.float32)
+    found = load_model("srp-phat", setup)(clips)["azimuth_deg"].reshape(40, -1)[:, 0]
+    assert 0 in found and 180 not in found
+
+
 def test_music_follows_a_head():
     assert errors("music", head_setup(field_of_view="front"), [-63, 0, 41]).max() <= 1
 
