@@ -49,7 +49,7 @@ def padded(positions: Positions, shape: tuple[int, int]) -> Positions:
 
 
 def middle(positions: Positions) -> Positions:
-    """The first source's place in the frame nearest the middle that has it; NaN if there is none."""
+    """The first source's place in the frame nearest the middle that has it; NaN without one."""
     if not positions.azimuth_deg.size:
         return replace(padded(window(positions, 0, 0), (1, 1)), active=None, by_frame=False)
     present = np.flatnonzero(~np.isnan(positions.azimuth_deg[:, 0]))

@@ -53,7 +53,7 @@ def _label(recording: Recording) -> str:
 
 
 def _adapter(folder: Path, table: LabelledFiles) -> Iterator[Recording | Problem]:
-    files = sound_files(folder)
+    files = _sound_files(folder)
     frames, frame_s, conditions = None, None, None
     if isinstance(table, Recordings):
         if table.corpus:
@@ -70,7 +70,7 @@ def _adapter(folder: Path, table: LabelledFiles) -> Iterator[Recording | Problem
     return frame_sheet.read(files, folder, Path(frames), frame_s, listed)
 
 
-def sound_files(folder: Path) -> dict[str, Path]:
+def _sound_files(folder: Path) -> dict[str, Path]:
     """The sound files under `folder` by relative name, less what systems hide there."""
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder. Expected a folder of recordings.")

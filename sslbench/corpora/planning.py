@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -12,7 +11,6 @@ from sslbench.core.errors import UserError
 from sslbench.core.positions import Positions
 from sslbench.corpora.adapters import public
 from sslbench.corpora.grouping import split_takes
-from sslbench.corpora.listing import sound_files
 from sslbench.corpora.patterns import PLACE
 from sslbench.corpora.plan import Excerpt, Recorded
 from sslbench.corpora.survey import Take, survey
@@ -29,7 +27,7 @@ def plan_recordings(recipe: ImportRecipe, left_out: LeftOut) -> Recorded:
     """Check the recordings and their labels, and decide every clip and its split."""
     table = recipe.recordings
     if table.corpus:
-        recipe = public.completed(recipe, sound_files(Path(table.folder)))
+        recipe = public.completed(recipe)
     receiver = recipe.heard_by
     if table.head and receiver.channels != 2:
         raise UserError(

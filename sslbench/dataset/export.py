@@ -138,7 +138,7 @@ def _clip_columns(stored: StoredSplit) -> dict[str, list[Any]]:
 
 
 def _frame_columns(stored: StoredSplit) -> dict[str, list[Any]]:
-    """One row for each source that is present in each frame, and one of NaN for a clip with none."""
+    """A row for each source that is present in each frame, and one of NaN for a clip with none."""
     positions = Positions.of(stored.labels)
     listed = ~np.isnan(positions.azimuth_deg)
     listed[~listed.any(axis=(1, 2)), 0, 0] = True

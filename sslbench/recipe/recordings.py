@@ -87,7 +87,7 @@ class Recordings(LabelledFiles):
         listings = (self.labels is not None) + (self.pattern is not None)
         if self.corpus and (listings or self.frames or self.group_by):
             raise ValueError(
-                "a corpus has its own labels and groups; remove labels, pattern, frames and group_by"
+                "a corpus has its own labels and groups; remove labels, pattern, frames, group_by"
             )
         if self.array and not self.corpus:
             raise ValueError("array is one of a corpus's; name the corpus, or give a receiver")

@@ -131,7 +131,7 @@ def test_a_faulty_corpus_is_refused_by_name(corpus, tmp_path):
     for words in "line 2: found '1,1,0,10'", "mix002.csv, are missing", "its sound file is missing":
         assert words in str(refusal.value)
     shutil.copytree(corpus / "foa_dev", corpus / "mic_dev")
-    with pytest.raises(UserError, match="foa, mic. Choose one"):
+    with pytest.raises(UserError, match="holds the recordings of foa, mic"):
         imported(corpus, tmp_path / "out")
     with pytest.raises(UserError, match="not laid out as locata is"):
         sslbench.import_recordings(corpus, tmp_path / "out", corpus="locata")
@@ -142,7 +142,7 @@ def test_a_faulty_corpus_is_refused_by_name(corpus, tmp_path):
     ("name", "split", "first_second"),
     [
         ("starss2022", "train", {}),
-        ("tau2019sse", "test", dict.fromkeys(range(4, 10), [-10])),
+        ("tau2019sse", "test", {frame: [-10] for frame in range(4, 10)}),
         ("tau2021sse_nigens", "train", {0: [10], 3: [5], 4: [5], 5: [5], 8: [6, 10]}),
     ],
 )

@@ -17,6 +17,7 @@ from sslbench.corpora.adapters import locata, starss
 from sslbench.corpora.recording import Problem, Recording
 from sslbench.recipe.receiver import ReceiverTable
 from sslbench.recipe.recordings import ImportRecipe, Recordings
+from sslbench.sounds.finding import match
 
 log = logging.getLogger(__name__)
 
@@ -32,9 +33,11 @@ def read(files: Mapping[str, Path], table: Recordings) -> Iterator[Recording | P
     return adapter.read(own, table.frame_s or _FRAME_S)
 
 
-def completed(recipe: ImportRecipe, files: Mapping[str, Path]) -> ImportRecipe:
+def completed(recipe: ImportRecipe) -> ImportRecipe:
     """The recipe with its corpus's credit and, unless it gives them, its receiver and targets."""
     table = recipe.recordings
+    root, names = match(Path(table.folder, "**/*.wav"))
+    files = {name: root / name for name in names}
     adapter, paths = _ADAPTERS[str(table.corpus)], _of_array(files, table).values()
     credits = dict.fromkeys([*recipe.credits, *map(adapter.credit, paths)])
     recipe = recipe.model_copy(update={"credits": list(credits)})
@@ -60,7 +63,7 @@ def _of_array(files: Mapping[str, Path], table: Recordings) -> dict[str, Path]:
     adapter = _ADAPTERS[str(table.corpus)]
     arrays: dict[str, dict[str, Path]] = defaultdict(dict)
     for name, given in files.items():
-        path = Path(os.path.abspath(given))  # with no "..", but with links as they are named
+        path = Path(os.path.normpath(given))  # with no "..", but with links as they are named
         if found := adapter.PATH.search(path.as_posix()):
             arrays[found["array"]][name] = path
     if not arrays:
