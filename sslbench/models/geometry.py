@@ -25,7 +25,9 @@ _LEAST_LEAD_S = 0.3e-3  # of a left ear over a right one, there
 def difference(learnt: ReceiverInfo, heard: ReceiverInfo) -> str | None:
     """How `heard` has another geometry than `learnt`, if it does. All heads are one geometry."""
     if learnt.kind == heard.kind == "head" and learnt.name != heard.name:
-        if not (learnt.channels and heard.channels):  # one file may hold just the chosen ones
+        chosen_once = not (learnt.channels and heard.channels)
+        listed = list(learnt.channels or heard.channels or ())
+        if chosen_once and listed == sorted(listed):  # the other file may hold just those
             return None
     elif (learnt.kind, learnt.name) != (heard.kind, heard.name):  # an array's name gives its type
         return f"it learnt from {learnt.name}, and this audio is from {heard.name}"

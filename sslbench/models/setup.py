@@ -18,6 +18,8 @@ from sslbench.core.angles import FieldOfView
 from sslbench.core.errors import UserError, suggest
 from sslbench.dataset.manifest import Description
 
+_LEAST_SPAN_DEG = 30.0  # a narrower range of elevations would give the answer away
+
 
 class SetupReceiver(ReceiverInfo, arbitrary_types_allowed=True):
     """What heard the audio, with its free-field responses (360, channel, tap), −179° to 180°."""
@@ -55,7 +57,9 @@ class Setup:
         receiver = SetupReceiver(responses=responses, **data.receiver.model_dump())
         shared = {"sample_rate", "channels", "samples", "field_of_view", "fold_axis_deg"}
         told = data.model_dump(include=shared | {"azimuths_deg", "frame_s", "scored"})
-        told["elevations_deg"] = data.elevation_range_deg
+        told["elevations_deg"] = low, high = data.elevation_range_deg
+        if "elevation" in data.scored and high - low < _LEAST_SPAN_DEG:
+            told["elevations_deg"] = -90.0, 90.0
         told["heard_by"] = heard_by = others.pop("heard_by", None) or described_by(data.receiver)
         told["fold_elevation"] = data.fold_elevation
         if heard_by and data.leaves_plane and "elevation" not in data.scored:

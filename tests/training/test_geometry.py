@@ -140,6 +140,8 @@ def test_a_mix_that_0_1_0_trained_takes_each_of_its_receivers(tmp_path):
         ({"head": "kemar"}, {"head": "sphere"}, True),
         ({"head": "kemar"}, {"head": "kemar", "channels": [1, 0]}, False),
         ({"head": "kemar", "channels": [1, 0]}, {"head": "sphere", "channels": [1, 0]}, True),
+        ({"head": "kemar"}, {"head": "sphere", "channels": [1, 0]}, False),
+        ({"head": "kemar"}, {"head": "kemar", "channels": [0, 1]}, True),
         ({"head": "a.sofa", "channels": [0, 2]}, {"head": "b.sofa", "channels": [2, 0]}, False),
         ({"head": "kemar"}, {"mic_spacing_m": 0.18}, False),
         ({"mics_m": SQUARE}, {"mics_m": SQUARE * 1.01 + 0.01}, True),

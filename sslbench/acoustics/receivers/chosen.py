@@ -29,6 +29,9 @@ class ChosenOfHead(Receiver):
 
     @property
     def info(self) -> ReceiverInfo:
+        count = len(self.chosen)
+        if self.chosen == tuple(range(count)) and count == self.whole.channels:
+            return self.whole.info
         return self.whole.info.model_copy(update={"channels": self.chosen})
 
     @property

@@ -92,6 +92,11 @@ def _measured_head(path: Path, _changed: int, mirrored: bool, swapped: bool) -> 
     identity = hashlib.sha256(path.read_bytes() + " ".join(corrections).encode()).hexdigest()[:16]
     if mirrored:
         sofa = replace(sofa, directions=sofa.directions * (1, -1, 1))
+    if swapped and sofa.responses.shape[1] > 2:
+        raise UserError(
+            f"{path} has {sofa.responses.shape[1]} channels, and swap_channels is for two ears. "
+            "List them in their right order as `channels` under [receiver]."
+        )
     if swapped:
         sofa = replace(sofa, responses=sofa.responses[:, ::-1].copy())
     return checked_head(sofa, str(path), identity, settled=mirrored or swapped)
