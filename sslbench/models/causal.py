@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from sslbench.core import angles
 from sslbench.core.errors import UserError
-from sslbench.models.answers import MAX_DIRECTIONS, Answers
+from sslbench.models.answers import Answers
 from sslbench.models.loading import Model
+from sslbench.models.repeatability import tables_differ
 
 _FEWEST_CUTS = 48  # in a split; every clip gets at least one
 _CUTS_A_TIE = 200  # one cut, and one more in as many, may tip a near tie by rounding alone
-_SAME = 0.01  # degrees, or metres
 _LOUDER = 10
 _DELAY_SAMPLES = 24  # of the resampling filter, at the lower rate
 
@@ -105,15 +104,5 @@ def resample_causally(audio: np.ndarray, rate: int, new_rate: int) -> np.ndarray
 
 def _differ(first: Answers, second: Answers) -> np.ndarray:
     """Whether any coordinate of any source differs, shaped (clip, frame)."""
-    differs = []
-    for key in first.keys() & second.keys():
-        one, other = _widened(first[key]), _widened(second[key])
-        moved = np.abs(angles.difference(one, other)) > _SAME
-        differs.append((moved | (np.isnan(one) != np.isnan(other))).any(axis=-1))
-    return np.any(differs, axis=0)
-
-
-def _widened(table: np.ndarray) -> np.ndarray:
-    """Each call may give another number of directions."""
-    spare = MAX_DIRECTIONS - table.shape[-1]
-    return np.pad(table, [(0, 0), (0, 0), (0, spare)], constant_values=np.nan)
+    shared = first.keys() & second.keys()
+    return np.any([tables_differ(first[key], second[key]) for key in shared], axis=0)

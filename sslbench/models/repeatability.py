@@ -13,7 +13,7 @@ from sslbench.core.errors import UserError
 from sslbench.models.answers import MAX_DIRECTIONS, Answers
 
 _ENOUGH = 32  # answers to compare; one in as many may tip over a near tie
-_SAME_DEG = 0.01
+_SAME = 0.01  # degrees, or metres
 
 
 class Trial:
@@ -54,20 +54,23 @@ class Trial:
 
 def _differ(first: Answers, second: Answers) -> np.ndarray:
     """Whether the azimuths or elevations differ, for each clip or each (clip, frame)."""
-    one, other = _directions(first), _directions(second)
-    moved = np.abs(angles.difference(one, other)) > _SAME_DEG
-    return (moved | (np.isnan(one) != np.isnan(other))).any(axis=(0, -1))
+    return tables_differ(_directions(first), _directions(second)).any(axis=0)
 
 
 def _directions(answers: Answers) -> np.ndarray:
-    """(coordinate, …, `MAX_DIRECTIONS`), since each call may give another number of them."""
+    """Azimuths and elevations: (coordinate, ..., source)."""
     if "sources_deg" in answers:
         azimuths, elevations = answers["sources_deg"], answers.get("sources_elevation_deg")
     else:
         azimuths, elevations = answers["frame_azimuth_deg"], answers.get("frame_elevation_deg")
-    found = np.stack(
-        [azimuths, np.full_like(azimuths, np.nan) if elevations is None else elevations]
-    )
-    table = np.full((*found.shape[:-1], MAX_DIRECTIONS), np.nan)
-    table[..., : found.shape[-1]] = found
-    return table
+    if elevations is None:
+        elevations = np.full_like(azimuths, np.nan)
+    return np.stack([azimuths, elevations])
+
+
+def tables_differ(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Whether two calls' answers (..., source) differ, in a value or in their number: (...)."""
+    both = np.full((2, *one.shape[:-1], MAX_DIRECTIONS), np.nan)
+    both[0, ..., : one.shape[-1]], both[1, ..., : other.shape[-1]] = one, other
+    moved = np.abs(angles.difference(*both)) > _SAME
+    return (moved | (np.isnan(both[0]) != np.isnan(both[1]))).any(axis=-1)

@@ -24,7 +24,7 @@ _BESIDE = (
 
 MIXED = "Only the results marked (causal) were kept from hearing past each frame's end."
 
-Table = tuple[list[str], list[list[Any]]]
+_Rows = tuple[list[str], list[list[Any]]]  # a table's headers, and its rows
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Comparison:
     def __str__(self) -> str:
         return self.render()
 
-    def _scores(self) -> Table:
+    def _scores(self) -> _Rows:
         main = self.ranking.metric
         shown = self.results[0].dataset.task.worth_showing(_BESIDE)
         others = [m for m in shown if m != main and all(m in r.metrics for r in self.results)]
@@ -85,7 +85,7 @@ class Comparison:
             headers.append("Look-ahead")
         return headers, rows
 
-    def _differences(self) -> Table:
+    def _differences(self) -> _Rows:
         metric = METRICS[self.ranking.metric]
         rows = [
             [
@@ -100,7 +100,7 @@ class Comparison:
         gap = f"Difference in {metric.heading}"
         return ["Model", "Against", gap, "95 % interval", "Verdict"], rows
 
-    def _long_table(self) -> Table:
+    def _long_table(self) -> _Rows:
         rows: list[list[Any]] = []
         for place in self.ranking.order:
             result, name = self.results[place], self.names[place]

@@ -14,6 +14,7 @@ from sslbench.core import angles
 
 # Directions that no symmetry relates, at which two sets of gains are compared.
 _AZIMUTHS_DEG, _ELEVATIONS_DEG = np.array([13.0, 71.0, -137.0]), np.array([21.0, -47.0, 58.0])
+_PROBES = angles.direction(_AZIMUTHS_DEG, _ELEVATIONS_DEG)
 
 
 @dataclass(frozen=True)
@@ -60,13 +61,11 @@ class Ambisonics(Receiver):
             return None
         if (axis_deg := self.mirror_axis_deg) is None:
             return "mirror"
-        along = angles.direction(_AZIMUTHS_DEG, _ELEVATIONS_DEG) @ angles.direction(axis_deg)
-        on_horizon = angles.direction(axis_deg - np.degrees(np.arccos(along)))
+        on_horizon = angles.direction(angles.fold_cone(_PROBES, axis_deg))
         return "cone" if self._hears_alike(on_horizon) else "mirror"
 
     def _hears_alike(self, others: np.ndarray) -> bool:
-        probes = angles.direction(_AZIMUTHS_DEG, _ELEVATIONS_DEG)
-        heard = patterns.far_gains(self.weights, probes)
+        heard = patterns.far_gains(self.weights, _PROBES)
         return np.allclose(heard, patterns.far_gains(self.weights, others))
 
     def tables(self, sample_rate: int, scale: float = 1.0) -> ReceiverTables:
