@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from sslbench.core import words
 from sslbench.dataset.manifest import Manifest
 from sslbench.metrics.intervals import ENOUGH_UNITS
-from sslbench.reports import words
 from sslbench.reports.holdout import Labels, names
 from sslbench.reports.quantities import AZIMUTH, DISTANCE, ELEVATION, RT60, SNR, Quantity, spread
 

@@ -16,12 +16,12 @@ from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.core.positions import Positions
+from sslbench.core.words import counted, listed
 from sslbench.corpora.matching import Templates
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit
 from sslbench.dataset.steering import receiver_of
 from sslbench.reports.cues import GRID_DEG, NEARLY_ALL, Verdict, sampled_clips
-from sslbench.reports.words import counted, listed
 from sslbench.scoring.task import task_of
 
 _MOST_CLIPS = 200

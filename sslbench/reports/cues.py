@@ -9,9 +9,9 @@ from scipy import signal
 
 from sslbench.core import seeds
 from sslbench.core.positions import clip_azimuths_deg
+from sslbench.core.words import counted
 from sslbench.cues.correlation import MAX_ITD_S, itd_s
 from sslbench.dataset.reader import StoredSplit
-from sslbench.reports.words import counted
 
 GRID_DEG = np.arange(-179, 181)  # the azimuths of a dataset's stored responses
 LOWEST_HZ = 200  # below this, rumble is as loud at both ears and hides the ILD

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sslbench.core.positions import Columns
+from sslbench.core.words import counted, examples, listed
 from sslbench.dataset.manifest import Description, Manifest
 from sslbench.dataset.overlap import find_overlap
-from sslbench.reports.words import counted, examples, listed
 from sslbench.sounds.faults import SUFFIXES
 
 Labels = Mapping[str, Columns]  # by split

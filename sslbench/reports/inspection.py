@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sslbench.core import files, outputs, tables
+from sslbench.core import files, outputs, tables, words
 from sslbench.core.errors import UserError
 from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import open_dataset, read_manifest
 from sslbench.dataset.shards import clip_bytes
 from sslbench.dataset.space import size_text
-from sslbench.reports import balance, holdout, physics, words
+from sslbench.reports import balance, holdout, physics
 from sslbench.reports.holdout import Labels
 from sslbench.reports.quantities import AZIMUTH, CONDITIONS, spread
 

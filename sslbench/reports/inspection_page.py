@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from markupsafe import Markup
 
-from sslbench.core import angles
+from sslbench.core import angles, words
 from sslbench.core.positions import Positions, clip_azimuths_deg
 from sslbench.dataset.manifest import Manifest
 from sslbench.dataset.reader import StoredSplit
-from sslbench.reports import bearings, cues, listening, pages, words
+from sslbench.reports import bearings, cues, listening, pages
 from sslbench.reports.quantities import AZIMUTH, CONDITIONS, clip_conditions, place
 
 if TYPE_CHECKING:

@@ -7,12 +7,12 @@ import numpy as np
 
 from sslbench.core.errors import UserError
 from sslbench.core.positions import Columns, Positions
+from sslbench.core.words import counted, exact, examples, listed, number, span
 from sslbench.dataset.manifest import SPLITS
 from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.reports import holdout, physics
 from sslbench.reports.quantities import DISTANCE, ELEVATION, HEAD_SCALE, RT60, SNR
 from sslbench.reports.settings import settings
-from sslbench.reports.words import counted, exact, examples, listed, number, span
 from sslbench.scoring.result import Result
 from sslbench.scoring.tracks import official_tracks
 
@@ -106,7 +106,7 @@ def _content(result: Result) -> str:
     from_files = {t["kind"] for t in data.recipe.get("sounds", []) if t.get("files")}
     kinds = holdout.names(labels, "kind")
     origins = {
-        "recordings of {}": kinds - synthetic - from_files,
+        "recordings of {}": kinds - synthetic - from_files - {"recording"},
         "synthetic {}": kinds & synthetic,
         "{} from sound files": kinds & from_files,
     }

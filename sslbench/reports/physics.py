@@ -6,10 +6,10 @@ import numpy as np
 
 from sslbench.acoustics.receivers.near_field import FAR_M
 from sslbench.core.positions import Columns
+from sslbench.core.words import counted
 from sslbench.dataset.manifest import Description
 from sslbench.reports.holdout import names
 from sslbench.reports.quantities import DISTANCE
-from sslbench.reports.words import counted
 
 _DIRECTIVITIES = {
     "voice": (

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sslbench.core import words
 from sslbench.core.positions import Columns, Positions, clip_azimuths_deg
-from sslbench.reports import words
 
 
 class Quantity(NamedTuple):

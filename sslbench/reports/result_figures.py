@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sslbench.core import angles
+from sslbench.core import angles, words
 from sslbench.core.positions import Positions, clip_azimuths_deg
-from sslbench.reports import words
 from sslbench.reports.pages import COLOURS, shortened, text_width
 from sslbench.scoring.labels import CONDITIONS
 from sslbench.scoring.result import Result
@@ -173,15 +172,20 @@ def tracks(drawing: "Figure", result: Result, clip: int) -> None:
     counts = task.scored_frames(result.labels)[clip]  # padding does not
     sounds = np.isfinite(sources.active_azimuth_deg[0, counts])
     truth, answers = _scored(task, replace(sources, active=None)), _scored(task, answered)
-    shown = [name for name in truth if name in answers]
+    shown = [
+        name
+        for name in task.coordinates
+        if getattr(truth, name) is not None and getattr(answers, name) is not None
+    ]
     frame_s = task.frame_s or 0
     time_s = (np.arange(len(sounds)) + 0.5) * frame_s
     drawing.set_figheight(drawing.get_figheight() + 0.7 * (len(shown) - 1))
     rows = drawing.subplots(len(shown), sharex=True, squeeze=False)[:, 0]
     for axes, name in zip(rows, shown, strict=True):
-        _draw_paths(axes, time_s, truth[name][counts], sounds, answers[name][counts])
+        paths, answer = getattr(truth, name)[counts], getattr(answers, name)[counts]
+        _draw_paths(axes, time_s, paths, sounds, answer)
         axes.set(ylabel=CONDITIONS[name], xlim=(0, len(sounds) * frame_s))
-    in_front = task.field_of_view == "front" and not np.any(np.abs(answers["azimuth_deg"]) > 90)
+    in_front = task.field_of_view == "front" and not np.any(np.abs(answers.azimuth_deg) > 90)
     reach = 90 if in_front else 180
     rows[0].set(ylim=(-1.05 * reach, 1.05 * reach), yticks=np.linspace(-reach, reach, 5))
     rows[-1].set_xlabel("Time (s)")
@@ -189,15 +193,12 @@ def tracks(drawing: "Figure", result: Result, clip: int) -> None:
     drawing.legend(*legend, loc="outside upper center", ncols=5, handletextpad=0, columnspacing=0.8)
 
 
-def _scored(task: Task, positions: Positions) -> dict[str, np.ndarray]:
-    """Each scored coordinate that one clip's positions have, folded: (frame, source)."""
+def _scored(task: Task, positions: Positions) -> Positions:
+    """One clip's positions (frame, source), folded as they are scored."""
     vectors = task.folded_vectors(positions)[0]
-    values = {"azimuth_deg": angles.azimuth_of(vectors)}
-    if task.fold_elevation != "cone":
-        values["elevation_deg"] = angles.elevation_of(vectors)
-    if positions.distance_m is not None:
-        values["distance_m"] = positions.distance_m[0]
-    return {name: values[name] for name in task.coordinates if name in values}
+    elevation_deg = None if task.fold_elevation == "cone" else angles.elevation_of(vectors)
+    distance_m = None if positions.distance_m is None else positions.distance_m[0]
+    return Positions(angles.azimuth_of(vectors), elevation_deg, distance_m, by_frame=True)
 
 
 def _draw_paths(

@@ -13,7 +13,7 @@ import numpy as np
 from markupsafe import Markup
 
 from sslbench.build.cache import dataset_for
-from sslbench.core import angles, outputs
+from sslbench.core import angles, outputs, words
 from sslbench.core.errors import UserError
 from sslbench.core.files import expand_home
 from sslbench.core.positions import Columns, Positions
@@ -21,7 +21,7 @@ from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit, open_dataset
 from sslbench.metrics.sphere import lateral_angle_deg
 from sslbench.models.loading import ModelSource, model_file
-from sslbench.reports import crops, listening, pages, result_figures, sphere_figures, words
+from sslbench.reports import crops, listening, pages, result_figures, sphere_figures
 from sslbench.reports.methods import methods, overlap_allowed
 from sslbench.reports.parts import scored_part
 from sslbench.reports.quantities import clip_conditions, place
@@ -56,7 +56,7 @@ _SHOWN_TRACKS = {
 }
 
 
-class Plot(NamedTuple):
+class DrawnPlot(NamedTuple):
     """A figure, inline for the page and as the two files ``figures/NAME.*``."""
 
     name: str
@@ -208,15 +208,17 @@ def _dataset(result: Result, data: Any) -> StoredSplit | None:
     return stored
 
 
-def _plot(name: str, caption: str, draw: Callable[..., Any], *values: Any) -> Plot:
+def _plot(name: str, caption: str, draw: Callable[..., Any], *values: Any) -> DrawnPlot:
     with pages.figure(4.2, 3.3) as drawing:
         draw(drawing, *values)
         inline, pdf = pages.svg(drawing, caption), io.BytesIO()
         drawing.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    return Plot(name, caption, inline, pdf.getvalue())
+    return DrawnPlot(name, caption, inline, pdf.getvalue())
 
 
-def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) -> Iterator[Plot]:
+def _plots(
+    result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None
+) -> Iterator[DrawnPlot]:
     metric, about = result.headline, result.dataset
     if not about.task.by_frame:
         caption = "Mean error by direction, seen from above with the front at the top."
@@ -248,7 +250,7 @@ def _plots(result: Result, errors_deg: np.ndarray, sweep: crops.Sweep | None) ->
         yield _plot("length", caption, result_figures.against_length, sweep.rows, metric)
 
 
-def _beyond_azimuth(result: Result) -> Iterator[Plot]:
+def _beyond_azimuth(result: Result) -> Iterator[DrawnPlot]:
     task, matched = result.dataset.task, sphere_figures.pairs(result)
     if not len(matched.truth):
         return
@@ -275,7 +277,7 @@ def _beyond_azimuth(result: Result) -> Iterator[Plot]:
         yield _plot("distances", caption, agreement, *matched.distances_m, "distance (m)")
 
 
-def _tracks(result: Result, errors_deg: np.ndarray) -> Iterator[Plot]:
+def _tracks(result: Result, errors_deg: np.ndarray) -> Iterator[DrawnPlot]:
     """Clips from across the range of errors, so that the picture neither flatters nor maligns."""
     order = np.argsort(errors_deg, kind="stable")
     places = {round(share * (len(order) - 1)): name for name, share in _SHOWN_TRACKS.items()}

@@ -13,11 +13,11 @@ from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
 from sslbench.acoustics.rooms.outline import Outline
+from sslbench.core.words import exact, listed, number
 from sslbench.dataset.manifest import SPLITS
 from sslbench.recipe.fields import Table
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.recipe.schema import Recipe
-from sslbench.reports.words import exact, listed, number
 
 # What the rest of the methods say from the split itself, and what only says where files lie.
 TOLD_ELSEWHERE = {
@@ -158,8 +158,9 @@ def table_of(annotation: Any) -> type[Table] | None:
 
 def _always(recipe: Mapping[str, Any]) -> set[str]:
     """The keys that a reader needs even at their defaults."""
-    keys = {"seed", "recordings.cut", "interferers.count", "interferers.sir_db"}
-    keys.add("noise.tilt_db_per_octave")
+    keys = {"seed", "interferers.count", "interferers.sir_db", "noise.tilt_db_per_octave"}
+    if not {"frames", "corpus"} & set(recipe.get("recordings", {})):  # these keep every frame
+        keys.add("recordings.cut")
     source, room = recipe.get("source", {}), recipe.get("room", {})
     if "corners_m" not in room:  # beside a floor plan, the sides are stored but not used
         keys |= {"room.length_m", "room.width_m"}

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -57,7 +57,9 @@ def _frames(positions: Positions) -> Positions:
     clips, frames, sources = positions.azimuth_deg.shape
     step = math.ceil(clips * frames / MOST_FRAMES) if positions.by_frame else 1
     arrays = {name: a for name, a in vars(positions).items() if isinstance(a, np.ndarray)}
-    flat = {name: a.reshape(clips * frames, sources)[::step] for name, a in arrays.items()}
+    flat: dict[str, Any] = {
+        name: a.reshape(clips * frames, sources)[::step] for name, a in arrays.items()
+    }
     return replace(positions, **flat)
 
 

@@ -3,10 +3,11 @@ from pathlib import Path
 import pytest
 
 import sslbench
+from sslbench.core import words
 from sslbench.core.credit import Credit
 from sslbench.recipe.recordings import ImportRecipe
 from sslbench.recipe.schema import Recipe
-from sslbench.reports import settings, words
+from sslbench.reports import settings
 from sslbench.reports.methods import methods
 
 UNPHRASED = ("room.materials", "room.air_absorption", "interferers.sounds.groups")

@@ -165,7 +165,7 @@ def test_tracks_are_plotted_with_the_answers(tmp_path):
 
 
 def test_a_report_loses_nothing_unasked(data, tmp_path, monkeypatch):
-    length = result_page.Plot("length", "", "<svg/>", b"")
+    length = result_page.DrawnPlot("length", "", "<svg/>", b"")
     monkeypatch.setattr(crops, "sweep", lambda *_: crops.Sweep([], []))
     monkeypatch.setattr(result_page, "_plots", lambda _, __, sweep: [length] if sweep else [])
     copy, out = shutil.copytree(data, tmp_path / "data"), tmp_path / "out"
