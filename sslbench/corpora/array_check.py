@@ -17,10 +17,10 @@ from sslbench.recipe.recordings import LabelledFiles
 
 log = logging.getLogger(__name__)
 
-_NEAR_DEG = 8.0  # beyond the direction that is nearest a label, others that count as its own
-_UNSTATED_DEG = np.arange(-60, 61, 10)  # the elevations of a label that gives none
-_USABLE, _SURE = 0.4, 0.7  # the best direction's match
-_DOUBT, _FAR = 0.3, 0.5  # by which the label's match falls short of it
+NEAR_DEG = 8.0  # beyond the direction that is nearest a label, others that count as its own
+UNSTATED_DEG = np.arange(-60, 61, 10)  # the elevations of a label that gives none
+USABLE, _SURE = 0.4, 0.7  # the best direction's match
+DOUBT, _FAR = 0.3, 0.5  # by which the label's match falls short of it
 _SAMPLE = 16  # recordings, and up to twice as many, that stand for all in a fault common to all
 _AS_GOOD = 0.05
 _MOST_READINGS = 2  # one direction alone fits both as turned and as mirrored
@@ -53,11 +53,11 @@ class ArrayCheck:
             self._sample, self._step = self._sample[::2], 2 * self._step
         self._count += 1
         match = templates.match(heard.covariance)
-        if match.max() < _USABLE:
+        if match.max() < USABLE:
             return
         self._usable += 1
         miss = match.max() - match[_near(heard, self.table)].max()
-        if miss > _DOUBT:
+        if miss > DOUBT:
             self._sure |= bool(match.max() >= _SURE and miss > _FAR and not label.brief)
             best = templates.directions[match.argmax()]
             self._doubts.append(
@@ -113,9 +113,9 @@ def _near(heard: _Heard, table: LabelledFiles) -> np.ndarray:
     stated = angles.direction(azimuth_deg, label.elevation_deg or 0.0)
     allowed = stated[None]
     if label.elevation_deg is None:
-        allowed = angles.direction(azimuth_deg, _UNSTATED_DEG)
+        allowed = angles.direction(azimuth_deg, UNSTATED_DEG)
     apart_deg = np.degrees(np.arccos((directions @ allowed.T).max(axis=1).clip(-1, 1)))
-    near = np.flatnonzero(apart_deg <= apart_deg.min() + _NEAR_DEG)
+    near = np.flatnonzero(apart_deg <= apart_deg.min() + NEAR_DEG)
     return near[np.argsort(-directions[near] @ stated)]
 
 

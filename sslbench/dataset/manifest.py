@@ -1,5 +1,6 @@
 """What ``manifest.json`` holds."""
 
+import math
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
@@ -49,16 +50,32 @@ class Description(Record):
         """The lowest and the highest elevation that a labelled source may have."""
         if self.elevations_deg is not None:
             return self.elevations_deg
-        stated = self.recipe.get("source", {}).get("elevation_deg", 0.0)
-        if isinstance(stated, dict):
-            return stated["min"], stated["max"]
-        values = stated if isinstance(stated, list) else [stated]
-        return min(values), max(values)
+        source = self.recipe.get("source", {})
+        lowest, highest = _extremes(source.get("elevation_deg", 0.0))
+        if "line" not in source.get("path", []):
+            return lowest, highest
+        # On a line a source keeps its height, so it rises as it nears the receiver.
+        fastest = max(map(abs, _extremes(source["speed_m_s"])))
+        travel = fastest * self.samples / self.sample_rate / 2 / _extremes(source["distance_m"])[0]
+        ends = [
+            math.degrees(math.atan2(math.sin(angle), max(math.cos(angle) + nearer, 0)))
+            for angle in map(math.radians, (lowest, highest))
+            for nearer in (-travel, travel)
+        ]
+        return min(ends), max(ends)
 
     @property
     def leaves_plane(self) -> bool:
         """Whether elevation is scored, or a labelled source may lie off the horizontal plane."""
         return "elevation" in self.scored or any(self.elevation_range_deg)
+
+
+def _extremes(quantity: Any) -> tuple[float, float]:
+    """The least and the greatest value of a number, list or range of a stored recipe."""
+    if isinstance(quantity, dict):
+        return quantity["min"], quantity["max"]
+    values = quantity if isinstance(quantity, list) else [quantity]
+    return min(values), max(values)
 
 
 class Shard(Record):

@@ -17,6 +17,7 @@ from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.core.positions import Positions
 from sslbench.core.words import counted, listed
+from sslbench.corpora.array_check import DOUBT, NEAR_DEG, UNSTATED_DEG, USABLE
 from sslbench.corpora.matching import Templates
 from sslbench.dataset.manifest import Description
 from sslbench.dataset.reader import StoredSplit
@@ -26,10 +27,6 @@ from sslbench.scoring.task import task_of
 
 _MOST_CLIPS = 200
 _STILL_S, _MOVING_S = 2.0, 0.3  # that is listened to
-_CLEAR = 0.4  # the best direction's match, which is 1 for a lone source in free field
-_DOUBT = 0.3  # by which the label's match may fall short of it
-_NEAR_DEG = 8.0  # the spacing of the directions that are tried
-_UNSTATED_DEG = np.arange(-60, 61, 10)  # the elevations of a label that gives none
 
 
 class Bearings(NamedTuple):
@@ -86,12 +83,12 @@ def measure(splits: Mapping[str, StoredSplit]) -> Bearings:
             continue
         audio, azimuth_deg, elevation_deg = alone
         match = templates.match(templates.covariance([audio]))
-        if match.max() < _CLEAR:
+        if match.max() < USABLE:
             continue
-        stated_deg = _UNSTATED_DEG if np.isnan(elevation_deg) else [elevation_deg]
+        stated_deg = UNSTATED_DEG if np.isnan(elevation_deg) else [elevation_deg]
         allowed = angles.direction(azimuth_deg, stated_deg)
         apart_deg = angles.great_circle_deg(templates.directions[:, None], allowed).min(axis=1)
-        fits.append(match[apart_deg <= apart_deg.min() + _NEAR_DEG].max() >= match.max() - _DOUBT)
+        fits.append(match[apart_deg <= apart_deg.min() + NEAR_DEG].max() >= match.max() - DOUBT)
         labels.append((azimuth_deg, elevation_deg))
         heard.append(templates.directions[match.argmax()])
     azimuths_deg, elevations_deg = np.reshape(labels, (-1, 2)).T

@@ -106,7 +106,7 @@ def score(labels: Columns, description: Description, predictions: Columns) -> Sc
             condition: [_row(part, counted, task.headline, draws) for part in parts]
             for condition, parts in divide(labels, task).items()
         },
-        notes=_task_notes(task, predictions) + _interval_notes(draws, labels),
+        notes=_task_notes(task, labels, predictions) + _interval_notes(draws, labels),
         hints=hints(Positions.of(labels), Positions.of(predictions), task),
     )
 
@@ -138,8 +138,10 @@ def _row(
     )
 
 
-def _task_notes(task: Task, predictions: Columns) -> list[str]:
+def _task_notes(task: Task, labels: Columns, predictions: Columns) -> list[str]:
     notes = []
+    if np.isnan(Positions.of(labels).active_azimuth_deg).all():
+        notes.append("No source sounds in this split, so the scores count false alarms alone.")
     if task.fold_axis_deg is not None:
         notes.append(
             "The dataset is lateral: front and back were folded together, about the line through "
@@ -147,8 +149,8 @@ def _task_notes(task: Task, predictions: Columns) -> list[str]:
         )
     if task.fold_elevation == "cone":
         notes.append(
-            "The microphones lie on a line, so only a direction's angle from that line was scored, "
-            "and there is no elevation error."
+            "The receiver hears only a direction's angle from the line through its microphones, so "
+            "that alone was scored, and there is no elevation error."
         )
     if task.fold_elevation == "mirror":
         notes.append("The array is flat: up and down were folded together before scoring.")
@@ -163,7 +165,8 @@ def missing_coordinates(task: Task, predictions: Columns) -> list[str]:
     given = Positions.of(predictions)
     if np.isnan(given.azimuth_deg).all():
         return notes
-    if task.on_sphere and (given.elevation_deg is None or np.isnan(given.elevation_deg).all()):
+    level = given.elevation_deg is None or np.isnan(given.elevation_deg).all()
+    if task.on_sphere and task.fold_elevation != "cone" and level:
         notes.append(
             "Elevation is scored, but the answers have none, so all were scored at 0°, on the "
             "horizon. Give elevation_deg beside azimuth_deg."

@@ -81,7 +81,14 @@ def test_a_flat_array_folds_up_and_down_and_a_line_its_whole_cone():
     line = scored([(90, 60)], [(150, 0)], fold_elevation="cone", field_of_view="lateral")
     assert line.metrics["angle_mae_deg"] == pytest.approx(0, abs=1e-9)
     assert "elevation_mae_deg" not in line.metrics
-    assert "angle from that line" in " ".join(line.notes)
+    assert "angle from the line" in " ".join(line.notes)
+    level = scored([(90, 60)], [(30,)], fold_elevation="cone", field_of_view="lateral")
+    assert "Give elevation_deg" not in " ".join(level.notes)
+
+
+def test_a_split_without_a_source_says_what_its_scores_mean():
+    nobody = [[[(NAN, NAN)]]]
+    assert "false alarms alone" in " ".join(scored(nobody, nobody).notes)
 
 
 def test_middlebrooks_errors_worked_by_hand():

@@ -166,3 +166,14 @@ def test_a_receiver_file_that_names_no_one_device_is_refused(tmp_path, text, mes
     (tmp_path / "r.toml").write_text(text, encoding="utf-8")
     with pytest.raises(UserError, match=message):
         read_receiver(tmp_path / "r.toml")
+
+
+def test_a_source_on_a_line_stays_within_the_elevations_that_models_are_told():
+    source = {"elevation_deg": 45, "distance_m": 2**0.5, "path": "line", "speed_m_s": 1}
+    changes = {"source": source, "room": None, "scored": ["azimuth", "elevation"], "clip_s": 1}
+    plan = plan_of("front10", changes | {"sounds": [{"kind": "noise"}]})
+    lowest, highest = plan.description.elevation_range_deg
+    # It is 1 m up, and from 0.5 to 1.5 m away along the floor.
+    assert (lowest, highest) == pytest.approx((33.69, 63.43), abs=0.01)
+    heard = np.array([clip.labels["frame_elevation_deg"] for clip in plan.clips("test", 0, 8)])
+    assert lowest < heard.min() < 40 < 55 < heard.max() < highest
