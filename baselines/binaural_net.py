@@ -135,7 +135,8 @@ def _loss(belief: Belief, targets: Tensor) -> Tensor:
     sounding = active.amax(1)
     # A source that has fallen silent is the answer only if no other sounds.
     shares = (sounding[:, None] + 0.01) * azimuth_deg.isfinite()
-    wanted = (bumps * shares[..., None]).sum((1, 2)) / shares.sum((1, 2))[:, None]
+    total = shares.sum((1, 2)).clamp_min(0.01)  # a clip with no source teaches no direction
+    wanted = (bumps * shares[..., None]).sum((1, 2)) / total[:, None]
     count = sounding.sum(1).long().clamp_max(binaural.COUNTS - 1)
     direction = functional.cross_entropy(belief.direction, wanted)
     return direction + 0.5 * functional.cross_entropy(belief.sources, count)

@@ -28,6 +28,9 @@ def plan_recordings(recipe: ImportRecipe, left_out: LeftOut) -> Recorded:
     table = recipe.recordings
     if table.corpus:
         recipe = public.completed(recipe)
+    if table.corpus or table.frames:  # the stored recipe says how the clips were truly cut
+        table = table.model_copy(update={"cut": "all"})
+        recipe = recipe.model_copy(update={"recordings": table})
     receiver = recipe.heard_by
     if table.head and receiver.channels != 2:
         raise UserError(

@@ -176,6 +176,12 @@ def _listen(
 def _check_count(name: str, channels: int, recipe: ImportRecipe, expected: int) -> None:
     if channels == expected:
         return
+    if recipe.receiver and channels < expected:
+        raise UserError(
+            f"{name}: it has {channels} channels in use, and the receiver {expected}. If it holds "
+            "only some of them, list those as channels in the [receiver] table of a TOML file, and "
+            "give that as --receiver."
+        )
     if recipe.receiver:
         raise UserError(
             f"{name}: it has {channels} channels in use, and the receiver {expected}. Choose one "

@@ -75,9 +75,9 @@ def _settings(manifest: Manifest, stored: StoredSplit) -> dict[str, Any]:
     plain = (name for name, column in stored.labels.items() if column.ndim == 1)
     if conditions := sorted({*plain} - own):
         recordings["conditions"] = conditions
-    # The loudest source may rightly not be the labelled one.
-    earlier = [recipe.get("recordings", {}), *recipe.get("measured_rooms", [])]
-    if recipe.get("interferers") or any(table.get("keep_labels") for table in earlier):
+    # The loudest source may rightly not be the labelled one, and recordings were checked whole.
+    kept = any(table.get("keep_labels") for table in recipe.get("measured_rooms", []))
+    if kept or recipe.get("interferers") or "recordings" in recipe:
         recordings["keep_labels"] = True
     settings = manifest.model_dump(mode="json", include={"name", "field_of_view", "scored"})
     settings |= {"clip_s": manifest.samples / manifest.sample_rate, "recordings": recordings}

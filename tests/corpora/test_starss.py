@@ -64,8 +64,13 @@ def test_the_command_reads_splits_places_receiver_and_credit(corpus, tmp_path, c
 
 
 ALWAYS_150 = """
+import numpy as np
+FRAME_WISE = True
 def load(setup):
-    return lambda audio: {"azimuth_deg": [150] * len(audio), "elevation_deg": [-20] * len(audio)}
+    def answer(audio):
+        ones = np.ones((len(audio), setup.frames, 1))
+        return {"frame_azimuth_deg": 150 * ones, "frame_elevation_deg": -20 * ones}
+    return answer
 """
 
 
@@ -87,6 +92,21 @@ def test_export_and_import_keep_empty_clips_and_true_lengths(corpus, tmp_path):
     np.testing.assert_array_equal(other.read(range(4)), one.read(range(4)))
     for name in one.labels.keys() - {"file", "start_s"}:
         np.testing.assert_array_equal(other.labels[name], one.labels[name], err_msg=name)
+
+
+def test_a_network_trains_on_clips_with_no_source(put, hear, tmp_path):
+    put("a.wav", np.hstack([hear(40), 0.01 * hear(0, 1)]))
+    sheet = tmp_path / "frames.csv"
+    sheet.write_text(
+        "file,frame,azimuth_deg,split\n" + "".join(f"a.wav,{n},40,train\n" for n in range(4))
+    )
+    folder = next(tmp_path.rglob("a.wav")).parent
+    data = sslbench.import_recordings(
+        folder, tmp_path / "out", frames=sheet, frame_s=0.1, clip_s=0.4, workers=1
+    )
+    assert np.isnan(sslbench.open_dataset(data, "train").labels["azimuth_deg"][1:]).all()
+    sslbench.train("binaural-net", data, output=tmp_path / "net", steps=1, batch_size=4, workers=0)
+    assert list((tmp_path / "net").glob("*.safetensors"))
 
 
 def test_sources_that_share_a_number_stay_apart_and_slots_are_used_again(tmp_path):
