@@ -131,6 +131,14 @@ class ReceiverTable(Table):
         return self.named(self.heads[0] if self.heads else None)
 
     @property
+    def is_wide(self) -> bool:
+        """Whether some channel lies to the left of another, as far as the table tells."""
+        if self.mics_m:
+            chosen = self.channels if self.channels else slice(None)
+            return bool(np.ptp(np.array(self.mics_m)[chosen, 1]))
+        return not self.ambisonics and self.channel_count > 1
+
+    @property
     def channel_count(self) -> int:
         """The channels, as far as the table tells: a head counts as two, and no file is read."""
         if not self.heads:

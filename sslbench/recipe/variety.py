@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from typing import Annotated
 
-import numpy as np
-
 from sslbench.core import limits
 from sslbench.recipe.fields import Quantity, Table, extremes, within
 from sslbench.recipe.receiver import ReceiverTable
@@ -43,15 +41,8 @@ def _head_can_vary(
         )
 
 
-def _is_wide(receiver: ReceiverTable) -> bool:
-    if receiver.mics_m:
-        chosen = receiver.channels if receiver.channels else slice(None)
-        return bool(np.ptp(np.array(receiver.mics_m)[chosen, 1]))
-    return not receiver.ambisonics and receiver.channel_count > 1
-
-
 def _has_two_sides(variety: VarietyTable | None, receiver: ReceiverTable) -> Iterator[str]:
-    if variety and not _is_wide(receiver):
+    if variety and not receiver.is_wide:
         for key in ("ear_gain_db", "ear_delay_s", "head_delay_s"):
             if extremes(getattr(variety, key)) != (0, 0):
                 yield f"variety.{key}: no microphone lies to the left of another. Remove it."
