@@ -72,6 +72,7 @@ def load(setup):
 
     return predict
 """
+RESPEAKER_M = (0.02285 * np.array([[1, 1, 0], [-1, 1, 0], [-1, -1, 0], [1, -1, 0]])).tolist()
 LABELLED = "--pattern a{azimuth}e{elevation}.wav --scored azimuth,elevation --test-only"
 
 
@@ -143,12 +144,11 @@ def test_a_hearing_aid_study(run, score, tmp_path):
 
 
 def test_a_robot_s_flat_array(run, score, tmp_path):
-    mics_m = (0.02285 * np.array([[1, 1, 0], [-1, 1, 0], [-1, -1, 0], [1, -1, 0]])).tolist()
-    rest = f"[receiver]\nmics_m = {mics_m}\n[splits]\ntest = 4\n"
+    rest = f"[receiver]\nmics_m = {RESPEAKER_M}\n[splits]\ntest = 4\n"
     (tmp_path / "robot.toml").write_text(f"clip_s = 0.1{SCENES}{rest}")
     assert score("srp-phat --data robot.toml") < 3
 
-    record(tmp_path / "lab", make_receiver(mics_m=mics_m), [(160, -40), (-70, -40)], 16_000)
+    record(tmp_path / "lab", make_receiver(mics_m=RESPEAKER_M), [(160, -40), (-70, -40)], 16_000)
     run(f"import lab {LABELLED} --receiver robot.toml --clip-s 0.25 -o real")
     run("export real -o files")
     run("import files -o again")
@@ -164,6 +164,18 @@ def test_a_robot_s_flat_array(run, score, tmp_path):
     (tmp_path / "lab/a160e-40.wav").rename(tmp_path / "lab/a160e-50.wav")
     run(f"import lab {LABELLED} --receiver robot.toml --clip-s 0.25 --keep-labels -o askew")
     assert score("srp-phat --data askew") == pytest.approx(10, abs=1)
+
+
+def test_real_recordings_that_passed_with_doubts_come_back_from_an_export(
+    run, cli, score, real_data, tmp_path
+):
+    (tmp_path / "robot.toml").write_text(f"[receiver]\nmics_m = {RESPEAKER_M}")
+    labelled = "--pattern */*/a{azimuth}e{elevation}_*.wav --test-only --scored azimuth,elevation"
+    options = f"{labelled} --receiver robot.toml -o real".split()
+    cli("import", real_data / "recordings/respeaker", *options)
+    run("export real -o files")
+    run("import files -o again")
+    assert score("srp-phat --data again") == score("srp-phat --data real")
 
 
 def test_a_dcase_entry(run, score, tmp_path):
