@@ -122,7 +122,9 @@ def test_sources_that_share_a_number_stay_apart_and_slots_are_used_again(tmp_pat
 def test_a_sheet_saved_again_and_one_with_no_events_or_distances_are_read(corpus, tmp_path):
     sheet = corpus / f"metadata_dev/{TEST}.csv"
     clean = imported(corpus, tmp_path / "clean", clip_s=1).manifest.fingerprint
-    sheet.write_bytes(b"\xef\xbb\xbf" + sheet.read_bytes().replace(b"\n", b"\r\n") + b",,,,,\r\n")
+    sheet.write_bytes(
+        b"\xef\xbb\xbf" + sheet.read_bytes().replace(b"\n", b".0,\r\n") + b",,,,,\r\n"
+    )
     assert imported(corpus, tmp_path / "saved", clip_s=1).manifest.fingerprint == clean
     write(corpus, TEST.replace("001", "002"), [], 1)
     labels = imported(corpus, tmp_path / "out", clip_s=1).labels

@@ -82,7 +82,7 @@ def test_a_killed_export_goes_on(folder, tmp_path, last):
     for row, clip in zip(rows, clips, strict=True):
         np.testing.assert_array_equal(soundfile.read(out / row["file"])[0].T, clip.audio)
     assert (out / "train/train-000000.wav").stat().st_mtime_ns == first_written
-    assert {path.name for path in out.iterdir()} == {"train", "test", "labels.csv"}
+    assert {path.name for path in out.iterdir()} == {"train", "test", "labels.csv", "import.toml"}
 
 
 def test_a_finished_export_is_not_written_over(folder, tmp_path):

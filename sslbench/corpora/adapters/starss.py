@@ -1,6 +1,5 @@
 """The development sets of DCASE's localisation task: STARSS22 and 23, and TAU 2019 and 2021."""
 
-import csv
 import math
 import re
 from collections import Counter, defaultdict
@@ -14,7 +13,7 @@ from sslbench.core import angles
 from sslbench.core.credit import Credit
 from sslbench.core.errors import UserError
 from sslbench.core.positions import Positions
-from sslbench.core.sheets import read_sheet
+from sslbench.core.sheets import parse_number, read_sheet
 from sslbench.corpora.recording import Problem, Recording, check_place
 
 LAYOUT = "foa_dev/dev-train-sony/fold3_room21_mix001.wav, or the same in mic_dev"
@@ -92,16 +91,18 @@ def _frames(path: Path) -> Iterator[_Row]:
     """Rows of frame, class, source, azimuth, elevation and, from 2023, the distance in cm."""
     seen, alike = set(), Counter[Hashable]()
     lines = path.read_text(encoding="utf-8-sig").splitlines()
-    for line, cells in enumerate(csv.reader(lines), 1):
-        if not "".join(cells).strip():
+    for line, text in enumerate(lines, 1):
+        cells = text.rstrip(", ").split(",")
+        if cells == [""]:
             continue
         try:
-            if len(cells) not in (5, 6) or not all(math.isfinite(float(cell)) for cell in cells):
-                raise ValueError(f"found {','.join(cells)[:80]!r}; expected five or six numbers.")
-            frame, sound, source = map(int, cells[:3])
-            if not 0 <= frame < _MOST_FRAMES:
-                raise ValueError(f"found the frame {frame}; expected its number, counted from 0.")
-            azimuth_deg, elevation_deg, *distance_cm = map(float, cells[3:])
+            if len(cells) not in (5, 6):
+                raise ValueError(f"found {text[:80]!r}; expected 5 or 6 numbers, parted by commas.")
+            frame, sound, source, azimuth_deg, elevation_deg, *distance_cm = map(
+                parse_number, cells
+            )
+            if frame % 1 or not 0 <= frame < _MOST_FRAMES:
+                raise ValueError(f"found the frame {frame:g}; expected its number, counted from 0.")
             check_place(azimuth_deg, elevation_deg)
         except ValueError as error:
             raise ValueError(f"line {line}: {error}") from None
@@ -111,7 +112,7 @@ def _frames(path: Path) -> Iterator[_Row]:
         seen.add((frame, source, azimuth_deg, elevation_deg))
         alike[frame, sound, source] += 1  # all sources that are not people have the number 0
         track = sound, source, alike[frame, sound, source]
-        yield frame, track, (azimuth_deg, elevation_deg, distance_m)
+        yield int(frame), track, (azimuth_deg, elevation_deg, distance_m)
 
 
 def _events(path: Path) -> Iterator[_Row]:
