@@ -105,7 +105,8 @@ def _with_font(markup: str) -> str:
         return markup
     from sslbench.reports.fonts import font_face
 
-    in_images = "text { font-family: sans-serif, Names !important; }"
+    # First in each list: Chromium keeps the boxes that it drew while a later font was loading.
+    in_images = "text { font-family: Names, sans-serif !important; }"
     return markup.replace("</style>", f"{font_face(wide)} {in_images}</style>", 1)
 
 

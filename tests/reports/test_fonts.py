@@ -1,6 +1,7 @@
 import base64
 import io
 import warnings
+from importlib import resources
 
 import pytest
 from fontTools.fontBuilder import FontBuilder
@@ -82,3 +83,19 @@ def test_long_names_are_cut_and_stay_apart():
     assert pages.shortened(names, 11) == ["clap", "a lon…ing 1", "a lon…ing 2", "とて…です"]
     alike = ["speech of men, loud", "speech of women, loud"]
     assert pages.shortened(alike, 9) == ["spee…loud (1)", "spee…loud (2)"]
+
+
+def test_a_browser_draws_a_name_that_is_all_japanese(page, tmp_path):
+    name = "拍手の音"
+    with pages.figure() as drawing:
+        drawing.suptitle(name, fontsize=10)
+        image = pages.svg(drawing, "clap")
+    style = resources.files("sslbench.reports").joinpath("templates/style.css").read_text()
+    markup = f"<meta charset='utf-8'><style>{style}</style>{image}<p><span>{name}</span></p>"
+    (tmp_path / "page.html").write_text(pages._with_font(markup), encoding="utf-8")
+    page.goto((tmp_path / "page.html").as_uri())
+    page.evaluate("document.fonts.ready")
+    # Japanese letters are square, and the boxes that stand for missing ones are narrow.
+    assert page.locator("span").bounding_box()["width"] == pytest.approx(4 * 16, abs=1)
+    width = page.locator("text").evaluate("text => text.getComputedTextLength()")
+    assert width == pytest.approx(4 * 10, abs=1)
