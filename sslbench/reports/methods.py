@@ -31,7 +31,7 @@ def methods(result: Result, stored: StoredSplit | None = None) -> str:
         [*_opening(result, heads), _content(result), _conditions(labels)],
         list(physics.sentences(result.dataset, labels)),
         [*_held_out(result, stored), *overlap_allowed(result)],
-        [_OFF_DEFAULT, *settings(result.dataset.recipe)],
+        [_OFF_DEFAULT, *settings(result.dataset.recipe), *_swapped(result)],
         [*_scoring(result), result.uncertainty.sentence()],
         list(_credits(result, heads)),
     ]
@@ -45,6 +45,11 @@ def overlap_allowed(result: Result) -> Iterator[str]:
             f"The model's training data overlaps this split ({examples(set(overlap))}; "
             f"{len(overlap):,} in all). The overlap was allowed, so the scores may flatter it."
         )
+
+
+def _swapped(result: Result) -> Iterator[str]:
+    if heads := result.dataset.swapped_heads:
+        yield f"Channels were swapped in heads that declare the right ear first: {listed(heads)}."
 
 
 def _opening(result: Result, heads: list[str]) -> Iterator[str]:

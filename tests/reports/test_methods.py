@@ -166,6 +166,11 @@ def test_an_allowed_overlap_is_told(result):
     assert "overlaps this split (sounds: p225; 1 in all). The overlap was allowed" in text
 
 
+def test_ears_that_were_swapped_unasked_are_told(result):
+    assert "swapped" not in methods(result)
+    assert "the right ear first: a.sofa." in methods(changed(result, swapped_heads=["a.sofa"]))
+
+
 def test_rooms_are_not_claimed_on_the_word_of_a_record_alone(result):
     text = methods(changed(result, held_out=["sounds", "rooms"]))
     assert "Whether splits share rooms was not checked." in text
