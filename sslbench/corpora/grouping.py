@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from sslbench.core import seeds
 from sslbench.core.errors import UserError, refuse
 from sslbench.core.grouping import first_connected
+from sslbench.core.words import first_names
 from sslbench.corpora.listing import spelling
 from sslbench.corpora.recording import Recording
 from sslbench.corpora.survey import Take, names_by_content
 from sslbench.dataset.manifest import SPLITS
-from sslbench.dataset.overlap import first_names
 from sslbench.dataset.splitting import partition
 from sslbench.recipe.recordings import ImportRecipe, Recordings
 

@@ -3,11 +3,11 @@
 import re
 
 from sslbench.core.errors import UserError, suggest
+from sslbench.core.positions import COORDINATES
 from sslbench.core.sheets import parse_number
 from sslbench.sounds.finding import composed
 
-PLACE = {"azimuth": "azimuth_deg", "elevation": "elevation_deg", "distance": "distance_m"}
-FIELDS = (*PLACE, "kind", "group", "split", "ear")
+FIELDS = (*COORDINATES, "kind", "group", "split", "ear")
 
 _TOKEN = re.compile(r"(\{[^{}]*\}|\*\*/|\*+)")
 _MAX_OPEN_PARTS = 8  # matching takes time that grows as a power of their number
@@ -60,7 +60,7 @@ class Pattern:
             return None
         texts = [pair for m in found for pair in zip(self.fields, m.groups(), strict=True)]
         fields = dict(reversed(texts))
-        for place_field in PLACE.keys() & fields.keys():
+        for place_field in COORDINATES.keys() & fields.keys():
             values = sorted({_number(text) for field, text in texts if field == place_field})
             if len(values) > 1:
                 raise ValueError(

@@ -8,10 +8,9 @@ import numpy as np
 
 from sslbench.core import angles, limits
 from sslbench.core.errors import UserError
-from sslbench.core.positions import Positions
+from sslbench.core.positions import COORDINATES, Positions
 from sslbench.corpora.adapters import public
 from sslbench.corpora.grouping import split_takes
-from sslbench.corpora.patterns import PLACE
 from sslbench.corpora.plan import Excerpt, Recorded
 from sslbench.corpora.survey import Take, survey
 from sslbench.dataset.leaving_out import LeftOut
@@ -70,7 +69,7 @@ def _with_same_columns(takes: list[Take]) -> list[Take]:
 
 def _check_scored(recipe: ImportRecipe, takes: Sequence[Take]) -> None:
     """Refuse to score what is not labelled for every source."""
-    for target, column in PLACE.items():
+    for target, column in COORDINATES.items():
         if target not in (recipe.scored or ()):
             continue
         for take in takes:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sslbench.core import angles
 from sslbench.core.errors import UserError
+from sslbench.core.positions import Positions
 from sslbench.cues import steering
 from sslbench.cues.beams import Beams
 from sslbench.cues.search import Region, is_coincident
@@ -29,7 +30,7 @@ def region_of(setup: Setup, *, by_delays: bool = False) -> Region:
     if not (region.is_level or setup.knows_sphere):
         setup.notes.append(
             "Sources leave the horizon, but the dataset holds the receiver's responses only on "
-            "it, so the model searched only there. Make the dataset again to mend that."
+            "it, so the model searched only there. Make the dataset again to correct that."
         )
         return horizon
     if setup.fold_elevation == "cone" and "elevation" in setup.scored:
@@ -55,10 +56,9 @@ def beams_for(setup: Setup, region: Region, band_hz: tuple[float, float], **how:
 
 def answers_at(directions: np.ndarray, region: Region) -> Answers:
     """A model's answer for unit vectors (clip, ..., 3). On the horizon it claims no elevation."""
-    answers = {"azimuth_deg": angles.azimuth_of(directions)}
-    if not region.is_level:
-        answers["elevation_deg"] = angles.elevation_of(directions)
-    return answers
+    towards = directions[..., None, None, :]
+    elevation_deg = None if region.is_level else angles.elevation_of(towards)
+    return Positions(angles.azimuth_of(towards), elevation_deg).columns()
 
 
 def delay_matcher(
@@ -100,7 +100,7 @@ def delay_matcher(
         delays = measure(audio)
         nearest = np.square(delays[:, None] - table).sum(axis=-1).argmin(axis=1)
         if region.is_level:
-            return {"azimuth_deg": steering.AZIMUTHS_DEG[view][nearest]}
+            return Positions(steering.AZIMUTHS_DEG[view][nearest, None, None]).columns()
         peaks = [
             region.climb(partial(fit, heard), start, _DELAYS_STEP_DEG)[0]
             for heard, start in zip(delays, grid[nearest], strict=True)

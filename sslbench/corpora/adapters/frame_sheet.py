@@ -23,8 +23,8 @@ from sslbench.corpora.recording import (
 )
 from sslbench.sounds.finding import composed
 
-_REQUIRED = ("file", "frame", "azimuth_deg")
-_OPTIONAL = ("source", "elevation_deg", "distance_m", "active", "frame_s", *TEXT_FIELDS)
+_REQUIRED = ("file", "frame")
+_OPTIONAL = ("source", "active", "frame_s", *TEXT_FIELDS)
 _ALIASES = {"source_id": "source", "track": "source", "vad": "active", "activity": "active"}
 _ACTIVE = dict.fromkeys(["1", "1.0", "1,0", "true", "yes"], True)
 _ACTIVE |= dict.fromkeys(["0", "0.0", "0,0", "false", "no"], False)
@@ -116,16 +116,16 @@ def _positions(sheet: Sheet, rows: list[Row], columns: list[str]) -> Positions:
             )
     shape = int(max(frames)) + 1, len(names)
     places = {name: np.full(shape, np.nan) for name in columns}
-    active = np.zeros(shape, bool)
+    labelled, active = np.zeros((2, *shape), bool)
     for row, frame, source in zip(rows, frames, sources, strict=True):
-        if row.cells["azimuth_deg"].lower() == "nan":  # the frame has no source
+        if sheets.says_no_source(row):
             continue
         cell = int(frame), slots[source]
         place = {name: sheets.number_or_unknown(sheet, row, name) for name in places}
         sounds = row.cells.get("active", "1")
         try:
             check_place(**place)
-            if not np.isnan(places["azimuth_deg"][cell]):
+            if labelled[cell]:
                 raise ValueError(
                     f"frame {frame:g} is labelled twice. Tell its sources apart in a column source."
                 )
@@ -133,7 +133,7 @@ def _positions(sheet: Sheet, rows: list[Row], columns: list[str]) -> Positions:
                 raise ValueError(f"found {sounds!r} under active; expected 1 or 0.")
         except ValueError as error:
             raise ValueError(f"line {row.line}: {error}") from None
-        active[cell] = _ACTIVE[sounds.casefold()]
+        labelled[cell], active[cell] = True, _ACTIVE[sounds.casefold()]
         for name, value in place.items():
             places[name][cell] = value
     return Positions(**places, active=active, by_frame=True)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from sslbench.corpora.patterns import PLACE, Pattern
+from sslbench.core.positions import COORDINATES
+from sslbench.corpora.patterns import Pattern
 from sslbench.corpora.recording import UNPLACED, Problem, Recording, still_source, text_fields
 
 
@@ -19,7 +20,9 @@ def read(files: Mapping[str, Path], pattern: Pattern) -> Iterator[Recording | Pr
                 text = f"{name}: no label, as it does not fit {pattern.text!r}."
                 yield Problem(text, unpaired=True)
                 continue
-            place = {name: float(fields[field]) for field, name in PLACE.items() if field in fields}
+            place = {
+                name: float(fields[field]) for field, name in COORDINATES.items() if field in fields
+            }
             positions = still_source(**place) if "azimuth" in fields else UNPLACED
             recording = Recording(name, (path,), positions, **text_fields(fields))
         except ValueError as error:

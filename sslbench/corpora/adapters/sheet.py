@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sslbench.core.errors import suggest
+from sslbench.core.positions import COORDINATES
 from sslbench.core.sheets import Row, Sheet, read_sheet
 from sslbench.core.tables import unescape
 from sslbench.corpora.recording import (
@@ -24,7 +25,7 @@ from sslbench.sounds.finding import composed
 
 log = logging.getLogger(__name__)
 
-_PLACE = ("azimuth_deg", "elevation_deg", "distance_m")
+_PLACE = tuple(COORDINATES.values())
 _OPTIONAL = (*TEXT_FIELDS, "start_s", "end_s", "file_right")
 _ALIASES = {"azimuth": "azimuth_deg", "filename": "file", "file_left": "file", "path": "file"}
 _ALIASES |= {"start": "start_s", "end": "end_s", "stop_s": "end_s", "groups": "group"}
@@ -45,9 +46,19 @@ class _Columns(NamedTuple):
 
 
 def read_labels(
-    path: Path, required: Sequence[str], optional: Sequence[str], aliases: Mapping[str, str]
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    aliases: Mapping[str, str],
+    placed: bool = True,
 ) -> Sheet:
-    """Read a sheet of labels, and say which of its columns are passed over."""
+    """Read a sheet of labels, and say which of its columns are passed over.
+
+    It may also have the columns that place a source, and must have the azimuth if `placed`.
+    """
+    if placed:
+        required = [*required, "azimuth_deg"]
+    optional = [column for column in (*_PLACE, *optional) if column not in required]
     sheet = read_sheet(path, required, optional, {**_ALIASES, **aliases})
     if sheet.ignored:
         note = "%s: columns not used: %s. Those that are: %s."
@@ -71,6 +82,11 @@ def place_columns(sheet: Sheet) -> list[str]:
     ]
 
 
+def says_no_source(row: Row) -> bool:
+    """Whether the azimuth is NaN, as in a frame without sources. An empty cell does not say so."""
+    return row.cells["azimuth_deg"].lower() == "nan"
+
+
 def has_azimuth(row: Row) -> bool:
     """Whether a row places a source. Beside labels by frame, it may say that there is none."""
     return row.cells.get("azimuth_deg", "").lower() not in _UNKNOWN
@@ -88,9 +104,7 @@ def read(
 
     The rows need no azimuth unless `placed`. `conditions` are further columns to keep.
     """
-    required = ["file", *conditions, "azimuth_deg"] if placed else ["file", *conditions]
-    optional = [column for column in (*_PLACE, *_OPTIONAL) if column not in required]
-    sheet = read_labels(path, required, optional, {})
+    sheet = read_labels(path, ["file", *conditions], _OPTIONAL, {}, placed)
     finder, unlabelled, hints = Finder(files, folder, path.parent), dict(files), 0
     columns = _Columns(placed, place_columns(sheet), filled(sheet, TEXT_FIELDS), conditions)
     for row in sheet.rows:
