@@ -54,7 +54,8 @@ class Trial:
 
 def _differ(first: Answers, second: Answers) -> np.ndarray:
     """Whether the azimuths or elevations differ, for each clip or each (clip, frame)."""
-    return tables_differ(_directions(first), _directions(second)).any(axis=0)
+    azimuths, elevations = tables_differ(_directions(first), _directions(second))
+    return azimuths | elevations
 
 
 def _directions(answers: Answers) -> np.ndarray:
