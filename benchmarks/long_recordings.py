@@ -14,13 +14,15 @@ from pathlib import Path
 import numpy as np
 
 import sslbench
-from sslbench.acoustics.receivers.info import ReceiverInfo
+from sslbench.acoustics.receivers.choosing import make_receiver
+from sslbench.acoustics.receivers.tables import ReceiverTables
 from sslbench.build.making import build
 from sslbench.core import tables
 from sslbench.dataset.manifest import Description, Member
 from sslbench.dataset.plan import Clip
 
 RATE, CHANNELS, FRAME_S = 16_000, 4, 0.1
+ARRAY = make_receiver(mics_m=[(0.05, 0, 0), (0, 0.05, 0), (-0.05, 0, 0), (0, -0.05, 0)])
 CASES = [(1, 5), (1, 10), (3, 10)]  # recordings, and the minutes of each
 
 
@@ -41,14 +43,17 @@ class LongPlan:
             samples=60 * self.minutes * RATE,
             field_of_view="full",
             frame_s=FRAME_S,
-            receiver=ReceiverInfo(kind="head", name="four channels"),
+            receiver=ARRAY.info,
             held_out=[],
             credits=[],
             recipe={},
         )
 
     def responses(self) -> np.ndarray:
-        return np.ones((360, CHANNELS, 8), np.float32)
+        return ARRAY.horizontal_responses(RATE)
+
+    def tables(self) -> ReceiverTables:
+        return ARRAY.tables(RATE)
 
     def fingerprint(self, split: str) -> str:
         return f"{self.sizes[split]}{self.minutes}"

@@ -42,17 +42,20 @@ def excerpt(corpus: Corpus, rate: int, clip: int) -> np.ndarray:
     return corpus.excerpt(corpus.groups[0], clip, rate, int(0.4 * rate), rate)
 
 
-def planning_s(root: Path) -> float:
-    """Files all of one size, which is the hard case in the search for copies."""
+def planning_s(root: Path) -> tuple[float, float]:
+    """The first time, when every byte is read, and again, when the hashes are in the cache."""
     wav = io.BytesIO()
     soundfile.write(wav, synthetic("noise", 4000, 0)[-200:], 4000, format="WAV")
     for number in range(FILES):
         folder = root / str(number // 100)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{number}.wav").write_bytes(wav.getvalue()[:-4] + number.to_bytes(4))
+    time.sleep(4)  # the hashes of files that have only just changed are not kept
     start = time.process_time()
     find_sounds(root)
-    return time.process_time() - start
+    between = time.process_time()
+    find_sounds(root)
+    return between - start, time.process_time() - between
 
 
 def main() -> None:
@@ -68,7 +71,8 @@ def main() -> None:
             )
             corpus = find_sounds(path)
             rows.append([name, *(milliseconds(partial(excerpt, corpus, r)) for r in rates)])
-        print(f"Planning {FILES:,} files: {planning_s(Path(folder, 'corpus')):.1f} s\n")
+        first_s, later_s = planning_s(Path(folder, "corpus"))
+        print(f"Planning {FILES:,} files: {first_s:.1f} s at first, and then {later_s:.1f} s\n")
     print(tabulate(rows, ["ms a clip", "16 kHz", "48 kHz"], floatfmt=".3f"))
 
 
