@@ -65,7 +65,11 @@ class LongPlan:
         for index in range(start, stop):
             rng = np.random.default_rng(index)
             track = rng.uniform(-180, 180, (12 * self.minutes, 2)).repeat(50, axis=0)
-            labels: dict[str, object] = {"clip_id": str(index), "kind": "noise", "group": str(index)}
+            labels: dict[str, object] = {
+                "clip_id": str(index),
+                "kind": "noise",
+                "group": str(index),
+            }
             labels |= {"azimuth_deg": 0.0, "frame_azimuth_deg": track}
             yield Clip(rng.random((CHANNELS, self.description.samples), np.float32), labels)
 

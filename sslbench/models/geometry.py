@@ -79,8 +79,8 @@ def learnt_rate(weights: Path, sample_rate: int, model: str) -> int:
     if learnt > sample_rate:
         raise UserError(
             f"{model} was trained at {learnt} Hz, and audio at {sample_rate} Hz lacks its upper "
-            f"frequencies. Train it at this rate or, to upsample, write SAMPLE_RATE = {learnt} in "
-            "its model.py."
+            "frequencies. Train it at this rate with `sslbench train MODEL --data DIR_OR_RECIPE` "
+            f"or, to upsample, write SAMPLE_RATE = {learnt} in its model.py."
         )
     return learnt
 

@@ -49,7 +49,11 @@ def test_a_released_folder_scores_the_same_and_stays_as_it_is(data, tmp_path, na
     folder = saved(name, tmp_path, newline)
     before = {file.name: sha256(file) for file in folder.iterdir()}
     result = sslbench.evaluate(folder, data)
-    assert result.predictions["azimuth_deg"] == pytest.approx(ANSWERS[name]["evaluate"], abs=2e-3)
+    found, released = result.predictions["azimuth_deg"], np.array(ANSWERS[name]["evaluate"])
+    # Straight ahead both ears hear the same, and rounding decides between two mirrored peaks.
+    tied = np.abs(released) < 1
+    assert found[~tied] == pytest.approx(released[~tied], abs=2e-3)
+    assert np.abs(found[tied]) == pytest.approx(np.abs(released[tied]), abs=2e-3)
     assert result.metrics["mae_deg"] == pytest.approx(ANSWERS[name]["mae_deg"], abs=2e-3)
     assert result.model.files == {key: before[key] for key in ("model.py", "weights.safetensors")}
     assert {file.name: sha256(file) for file in folder.iterdir()} == before

@@ -83,8 +83,8 @@ def test_says_whether_the_data_is_official(toy, monkeypatch):
 @pytest.mark.parametrize("name", ["thesis.tex", "result.json", "predictions.csv", "labels.npz"])
 def test_a_folder_with_something_else_is_not_written_to(write, toy, name):
     mine = write('{"mine": 1}', f"out/{name}")
-    for output in (mine.parent, mine):
-        with pytest.raises(UserError, match="-o"):
+    for output, message in ((mine.parent, "Give -o a new"), (mine, "is a file; expected a folder")):
+        with pytest.raises(UserError, match=message):
             sslbench.evaluate("chance", toy, output=output)
     assert [path.read_text() for path in mine.parent.iterdir()] == ['{"mine": 1}']
 

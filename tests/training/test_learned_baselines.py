@@ -100,8 +100,6 @@ def test_clips_below_the_threshold_get_an_answer_without_confidence(mlp, dataset
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("itd-iad-mlp", {"channels": 4}, "has 4 channels, and they take 2"),
-        ("itd-iad-mlp", {"sample_rate": 8000}, "sampled at 8000 Hz"),
         ("itd-iad-mlp", {"azimuths_deg": [0, 45]}, "such as 45°, and they know only 3 positions"),
         ("itd-iad-mlp", {"azimuths_deg": None}, "only 3 positions"),
         ("cnn", {"samples": 900}, "clips last 0.05625 s, and they take 0.05 s"),
@@ -112,6 +110,15 @@ def test_clips_below_the_threshold_get_an_answer_without_confidence(mlp, dataset
 def test_weights_that_do_not_fit_name_the_command(setup, name, changes, message):
     with pytest.raises(UserError, match=f"(?s){message}.*`sslbench train {name} --data "):
         load_model(SAVED / name, setup(**changes))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"channels": 4}, "from 2 channels, and hears 4"), ({"sample_rate": 8000}, "at 8000 Hz")],
+)
+def test_other_channels_or_a_lower_rate_name_the_command(setup, changes, message):
+    with pytest.raises(UserError, match=f"{message}.*`sslbench train MODEL --data "):
+        load_model(SAVED / "itd-iad-mlp", setup(**changes))
 
 
 def test_another_kind_of_receiver_is_refused(setup):
