@@ -67,7 +67,7 @@ receiver = together(
     click.option(
         "--invert-channel", type=int, metavar="N", help="Turn back a channel of reversed polarity."
     ),
-    click.option("--head", metavar="NAME", help="kemar, sphere, or a SOFA file of your head."),
+    click.option("--head", metavar="NAME", help="kemar, sphere, sadie-NNN or a SOFA file."),
     click.option(
         "--mic-spacing",
         "mic_spacing_m",
