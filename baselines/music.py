@@ -1,6 +1,6 @@
 """MUSIC (Schmidt, 1986), for one source.
 
-For open microphones and level sources it is pyroomacoustics's. That knows no other receiver, and
+For a small open array and level sources it is pyroomacoustics's. That knows no other receiver, and
 tries every direction. Otherwise the receiver's own responses are searched, coarse to fine, for the
 one that has the least power in the noise subspaces, summed over frequency.
 """
@@ -22,7 +22,8 @@ def load(setup: Setup) -> Callable[[np.ndarray], Any]:
     """From audio (clip, channel, sample) to one direction a clip, in degrees."""
     responses, region = setup.steering_responses(), steered.region_of(setup)
     receiver = setup.receiver
-    if region.is_level and receiver.mics_m and not (receiver.pattern or receiver.baffle_radius_m):
+    is_plain = receiver.mics_m and not (receiver.pattern or receiver.baffle_radius_m)
+    if region.is_level and is_plain and not steered.nearer_steerings(setup, region):
         return _on_the_horizon(setup, responses)
     band_hz = steering.usable_band(BAND_HZ, setup.sample_rate)
     beams = steered.beams_for(setup, region, band_hz, phase_only=False)

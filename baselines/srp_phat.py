@@ -1,7 +1,8 @@
 """Steered response power with the phase transform, steered by the receiver's own responses.
 
-It searches elevation too where sources leave the horizon. Directional microphones and ambisonic
-channels are whitened together, because their direction lies in their levels.
+It searches elevation too where sources leave the horizon, and distance for a wide array.
+Directional microphones and ambisonic channels are whitened together, because their direction lies
+in their levels.
 
 ``--option by_coherence=true`` favours the bands in which a faint source lies.
 """
@@ -47,7 +48,7 @@ def load(setup: Setup) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
         return answers | {"confidence": np.clip(fits, 0, 1)}
 
     phase_only = not steered.is_directional(setup)
-    if region.is_level and phase_only:
+    if region.is_level and phase_only and not steered.nearer_steerings(setup, region):
         view = steering.in_view(setup.field_of_view, setup.fold_axis_deg)
         power = steering.SteeredPower(responses, rate, view, band, by_coherence)
         return on_the_horizon

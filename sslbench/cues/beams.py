@@ -1,6 +1,7 @@
 """Beams steered in azimuth and elevation, by any receiver's own free-field responses."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,10 @@ from sslbench.cues.search import Region, Steering, summits
 from sslbench.cues.steering import Analysis, longest_lag
 
 _COARSE_DEG = (4.0, 10.0)  # the least and the most step of the first grid
+_COARSE_IN_DEPTH_DEG = 8.0  # the least, where the sphere's grid is held at several distances
 _CYCLES = 0.75  # that the widest pair's phase may turn from one point of a grid to the next
+# Of the best fit. Few microphones can trade direction for distance, so a plane wave wins a tie.
+_AS_GOOD = 0.98
 _LOADING = 0.02  # of a diffuse field's power, for the microphones' own noise
 _TINY = np.finfo(np.float32).tiny
 
@@ -24,6 +28,7 @@ class Beams:
     Parameters
     ----------
     all_round : responses (direction, channel, tap) to directions spread evenly round the receiver.
+    nearer : the steering at each distance that is tried besides `steering`'s.
     phase_only : leave out the channels' levels.
     directional : mix the channels so that a diffuse field is white in them. Otherwise what the
         broad patterns share would drown what tells directions apart.
@@ -37,25 +42,30 @@ class Beams:
         sample_rate: int,
         region: Region,
         band_hz: tuple[float, float],
+        nearer: Sequence[Steering] = (),
         *,
         phase_only: bool,
         directional: bool = False,
         detailed: bool = False,
         by_coherence: bool = False,
     ) -> None:
-        self._steering, self._region, self._phase_only = steering, region, phase_only
+        self._steerings, self._region, self._phase_only = [steering, *nearer], region, phase_only
         pulses = np.abs(all_round) if directional else all_round  # a gain may be negative
         self.analysis = Analysis(pulses, sample_rate, band_hz, by_coherence and not directional)
         self._cycles_a_degree = np.radians(self.analysis.hz * longest_lag(pulses) / sample_rate)
         self._detailed = detailed
         wanted_deg = 0.0 if detailed else _CYCLES / self._cycles_a_degree[-1]
         self._step_deg = float(np.clip(wanted_deg, *_COARSE_DEG))
+        if nearer and not region.is_level:
+            self._step_deg = max(self._step_deg, _COARSE_IN_DEPTH_DEG)
         self._turns = np.empty((0, 0), np.complex64)  # (tap, bin), the transform of a response
         self._mix = None  # (bin, channel, channel)
         if directional:
             self._mix = _whitening(self._spectra(all_round, len(self.analysis.hz)))
         self._grid = region.grid(self._step_deg)
-        self._grid_vectors = self._vectors(self._grid, self._step_deg)
+        self._grid_vectors = {
+            each: self._vectors(each, self._grid, self._step_deg) for each in self._steerings
+        }
 
     def whitened(self, spectra: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """M (bin, channel, channel) for a clip's spectra (channel, frame, bin) and weights."""
@@ -80,27 +90,37 @@ class Beams:
         `votes` is M. The rest is as in `steering.SteeredPower.strongest_peaks`, for one clip.
         """
         found = np.full((count, 3), np.nan)
-        found[0], first_height = self._peak(votes, found, apart_deg)
+        found[0], first_height, steering = self._peak(votes, found, apart_deg)
         if first_height < floors[0]:
             return np.full((count, 3), np.nan), first_height
-        lones = [first_height * self._lone(found[0], weights)] if count > 1 else []
+        lones = [first_height * self._lone(steering, found[0], weights)] if count > 1 else []
+        steerings = [steering]
         for place in range(1, count):
-            best, height = self._peak(votes - sum(lones), found, apart_deg)
+            best, height, steering = self._peak(votes - sum(lones), found, apart_deg)
             if height < floors[1]:
                 break
             found[place] = best
-            lones.append(height * self._lone(best, weights))
+            lones.append(height * self._lone(steering, best, weights))
+            steerings.append(steering)
         # Each peak was drawn towards the sources that were found after it.
         for place, lone in enumerate(lones[:-1]):
             others = np.delete(found, place, axis=0)
-            fit = partial(self._fit, votes - sum(lones) + lone, others, apart_deg)
+            fit = partial(self._fit, steerings[place], votes - sum(lones) + lone, others, apart_deg)
             found[place], _ = self._region.climb(fit, found[place], self._step_deg)
         return found, first_height
 
     def _peak(
         self, votes: np.ndarray, taken: np.ndarray, apart_deg: float
+    ) -> tuple[np.ndarray, float, Steering]:
+        """The best direction, its fit, and the steering of the distance at which it fits so."""
+        peaks = [(*self._peak_by(each, votes, taken, apart_deg), each) for each in self._steerings]
+        distant, best = peaks[0], max(peaks, key=lambda peak: peak[1])
+        return distant if distant[1] >= _AS_GOOD * best[1] else best
+
+    def _peak_by(
+        self, steering: Steering, votes: np.ndarray, taken: np.ndarray, apart_deg: float
     ) -> tuple[np.ndarray, float]:
-        fit = partial(self._fit, votes, taken, apart_deg)
+        fit = partial(self._fit, steering, votes, taken, apart_deg)
         step_deg = self._step_deg
 
         def highest(starts: np.ndarray) -> tuple[np.ndarray, float]:
@@ -115,6 +135,7 @@ class Beams:
 
     def _fit(
         self,
+        steering: Steering,
         votes: np.ndarray,
         taken: np.ndarray,
         apart_deg: float,
@@ -122,15 +143,17 @@ class Beams:
         step_deg: float,
     ) -> np.ndarray:
         """Of each direction; −inf near those `taken`, and where a head was not measured."""
-        is_grid = directions is self._grid
-        vectors = self._grid_vectors if is_grid else self._vectors(directions, step_deg)
+        if directions is self._grid:
+            vectors = self._grid_vectors[steering]
+        else:
+            vectors = self._vectors(steering, directions, step_deg)
         fits = np.vecdot(vectors, vectors @ votes[: len(vectors)].mT).real.sum(axis=0)
         near = (directions @ taken.T > math.cos(math.radians(apart_deg))).any(axis=1)
         return np.where(near | ~vectors[-1].any(axis=1), -np.inf, fits)
 
-    def _lone(self, direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    def _lone(self, steering: Steering, direction: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """M for a lone source."""
-        vector = self._vectors(direction[None], 0.0)
+        vector = self._vectors(steering, direction[None], 0.0)
         return _votes(vector.mT @ vector.conj(), weights)
 
     def _covariance(self, spectra: np.ndarray) -> np.ndarray:
@@ -139,10 +162,10 @@ class Beams:
             by_bin = self._mix @ by_bin
         return by_bin @ by_bin.conj().mT
 
-    def _vectors(self, directions: np.ndarray, step_deg: float) -> np.ndarray:
+    def _vectors(self, steering: Steering, directions: np.ndarray, step_deg: float) -> np.ndarray:
         """(bin, direction, channel), in the bins whose peaks a grid of `step_deg` cannot miss."""
         bins = max(int(np.count_nonzero(self._cycles_a_degree * step_deg < 1)), 1)
-        vectors = self._spectra(self._steering(directions), bins)
+        vectors = self._spectra(steering(directions), bins)
         if self._mix is not None:
             vectors = vectors @ self._mix[:bins].mT
         if self._phase_only:

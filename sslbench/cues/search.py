@@ -13,6 +13,7 @@ Steering = Callable[[np.ndarray], np.ndarray]  # (n, 3) unit vectors to response
 Score = Callable[[np.ndarray, float], np.ndarray]  # of (n, 3) unit vectors that lie so many ° apart
 
 FINEST_DEG = 0.5
+FINEST_IN_DEPTH_DEG = 0.15  # where peaks at several distances are compared by their heights
 
 _PATCH = np.array([(0, 0), *((x, y) for x in range(-2, 3) for y in range(-2, 3) if x or y)])
 _MOST_PATCHES = 12
@@ -27,6 +28,7 @@ class Region:
     low_deg: float = -90.0
     high_deg: float = 90.0
     fold_axis_deg: float | None = None
+    finest_deg: float = FINEST_DEG  # the step at which a climb ends
 
     @property
     def is_level(self) -> bool:
@@ -66,7 +68,7 @@ class Region:
             scores = score(patch, step_deg)
             top = scores.argmax()
             best, height = patch[top], float(scores[top])
-            if step_deg <= FINEST_DEG:
+            if step_deg <= self.finest_deg:
                 break
             # A best point on the patch's rim may lie on a ridge that goes on rising.
             if angles.great_circle_deg(patch[0], best) < 1.9 * step_deg:

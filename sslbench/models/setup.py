@@ -62,7 +62,11 @@ class Setup:
             told["elevations_deg"] = -90.0, 90.0
         told["heard_by"] = heard_by = others.pop("heard_by", None) or described_by(data.receiver)
         told["fold_elevation"] = data.fold_elevation
-        if heard_by and data.leaves_plane and "elevation" not in data.scored:
+        unlabelled = "recordings" in data.recipe and data.elevations_deg is None
+        anywhere = unlabelled and data.receiver.kind == "array" and data.channels > 2
+        if anywhere:
+            told["elevations_deg"] = -90.0, 90.0
+        if heard_by and (anywhere or data.leaves_plane) and "elevation" not in data.scored:
             told["fold_elevation"] = heard_by.elevation_fold
         return cls(receiver=receiver, **told | others)
 

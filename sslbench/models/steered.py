@@ -1,21 +1,27 @@
 """What the steered baselines share: where to search, and the form of their answers."""
 
+import math
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
+from sslbench.acoustics.receivers.direct import direct_paths
 from sslbench.core import angles
 from sslbench.core.errors import UserError
 from sslbench.core.positions import Positions
 from sslbench.cues import steering
 from sslbench.cues.beams import Beams
-from sslbench.cues.search import Region, is_coincident
+from sslbench.cues.search import FINEST_DEG, FINEST_IN_DEPTH_DEG, Region, Steering, is_coincident
 from sslbench.models.answers import Answers
 from sslbench.models.setup import Setup
 
 _ALL_ROUND_DEG = 20.0
 _DELAYS_STEP_DEG = 10.0  # a sum of squared delays has one broad peak
+_NEAREST_M, _NEAREST_RADII = 0.5, 1.5  # no source is sought nearer than either
+_BULGE_M = 0.017  # of a wavefront across the array, that matters: a quarter of a wave at 5 kHz
+_MOST_DISTANCES = 15
 
 
 def region_of(setup: Setup, *, by_delays: bool = False) -> Region:
@@ -45,13 +51,38 @@ def is_directional(setup: Setup) -> bool:
     return setup.receiver.pattern is not None or is_coincident(setup.steering_responses())
 
 
+def nearer_steerings(setup: Setup, region: Region) -> list[Steering]:
+    """The steering at each distance worth trying besides plane waves, in even steps of curvature.
+
+    There are none for a small array, nor for one with too few delays to tell a distance as well.
+    """
+    unknowns = 2 if region.low_deg == region.high_deg else 3
+    if setup.heard_by is None or len(points_m := setup.heard_by.points_m) <= unknowns:
+        return []
+    own_radius_m = np.linalg.norm(points_m - points_m.mean(axis=0), axis=1).max()
+    if own_radius_m**2 / (2 * _NEAREST_M) < _BULGE_M:
+        return []
+    radius_m = np.linalg.norm(points_m, axis=1).max()  # directions are seen from the origin
+    nearest_m = max(_NEAREST_M, _NEAREST_RADII * radius_m)
+    count = min(math.ceil(radius_m**2 / (2 * nearest_m) / _BULGE_M), _MOST_DISTANCES)
+    tables = setup.heard_by.tables(setup.sample_rate)
+
+    def steer(distance_m: float, directions: np.ndarray) -> np.ndarray:
+        return direct_paths(tables, distance_m * directions)[1]
+
+    return [partial(steer, nearest_m * count / step) for step in range(1, count + 1)]
+
+
 def beams_for(setup: Setup, region: Region, band_hz: tuple[float, float], **how: bool) -> Beams:
     """`Beams` for the setup's receiver; `how` are further keyword arguments."""
     known = Region() if setup.knows_sphere else region
     all_round = setup.steering(known.grid(_ALL_ROUND_DEG))
     how["directional"] = is_directional(setup)
     how["detailed"] = setup.receiver.kind == "head"
-    return Beams(setup.steering, all_round, setup.sample_rate, region, band_hz, **how)
+    nearer = nearer_steerings(setup, region)
+    if nearer:
+        region = replace(region, finest_deg=FINEST_IN_DEPTH_DEG)
+    return Beams(setup.steering, all_round, setup.sample_rate, region, band_hz, nearer, **how)
 
 
 def answers_at(directions: np.ndarray, region: Region) -> Answers:
@@ -76,7 +107,11 @@ def delay_matcher(
             "lie at one point and have none. Use srp-phat or music."
         )
     region = region_of(setup, by_delays=True)
-    if region.is_level:
+    nearer = nearer_steerings(setup, region)
+    if nearer:
+        region = replace(region, finest_deg=FINEST_IN_DEPTH_DEG)
+    by_table = region.is_level and not nearer
+    if by_table:
         view = steering.in_view_of_delays(setup.field_of_view, setup.fold_axis_deg, setup.channels)
         max_lag, responses = steering.longest_lag(responses), responses[view]
     else:
@@ -91,20 +126,27 @@ def delay_matcher(
         measured = np.abs(responses).max(axis=(1, 2)) > 0
         return np.where(measured[:, None], measure(responses), np.inf)
 
-    def fit(delays: np.ndarray, directions: np.ndarray, step_deg: float) -> np.ndarray:
-        return -np.square(delays - own_delays(setup.steering(directions))).sum(axis=-1)
+    def fit(steer: Steering, delays: np.ndarray, vectors: np.ndarray, _step: float) -> np.ndarray:
+        return -np.square(delays - own_delays(steer(vectors))).sum(axis=-1)
 
-    table = own_delays(responses)
+    steerings = [setup.steering, *nearer]
+    tables = np.array([own_delays(responses), *(own_delays(steer(grid)) for steer in nearer)])
+
+    def peak(delays: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        peaks = [
+            region.climb(partial(fit, steer, delays), start, _DELAYS_STEP_DEG)
+            for steer, start in zip(steerings, starts, strict=True)
+        ]
+        distant, best = peaks[0], max(peaks, key=lambda peak: peak[1])
+        # Few microphones can trade direction for distance, so a plane wave wins a tie.
+        slack = np.square(delays * math.radians(FINEST_DEG)).sum()
+        return distant[0] if distant[1] >= best[1] - slack else best[0]
 
     def predict(audio: np.ndarray) -> Answers:
         delays = measure(audio)
-        nearest = np.square(delays[:, None] - table).sum(axis=-1).argmin(axis=1)
-        if region.is_level:
-            return Positions(steering.AZIMUTHS_DEG[view][nearest, None, None]).columns()
-        peaks = [
-            region.climb(partial(fit, heard), start, _DELAYS_STEP_DEG)[0]
-            for heard, start in zip(delays, grid[nearest], strict=True)
-        ]
-        return answers_at(np.array(peaks), region)
+        nearest = np.square(delays[:, None, None] - tables).sum(axis=-1).argmin(axis=2)
+        if by_table:
+            return Positions(steering.AZIMUTHS_DEG[view][nearest, None]).columns()
+        return answers_at(np.array(list(map(peak, delays, grid[nearest]))), region)
 
     return predict
