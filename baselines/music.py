@@ -56,7 +56,7 @@ def _on_the_horizon(setup: Setup, responses: np.ndarray) -> Callable[[np.ndarray
 
     def locate(clip: np.ndarray) -> float:
         spectra = steering.spectrogram(clip, length)
-        heard = bins[steering.heard_bins(spectra[..., bins])]
+        heard = bins[steering.heard_bins(spectra.take(bins, axis=-1))]
         if len(heard) == 0:  # silence
             return azimuths[0]
         with np.errstate(divide="ignore", invalid="ignore"):  # a perfect fit divides by zero

@@ -46,9 +46,14 @@ def is_frontal(azimuth_deg: ArrayLike) -> bool:
 
 def direction(azimuth_deg: ArrayLike, elevation_deg: ArrayLike = 0.0) -> np.ndarray:
     """Unit vectors, shaped (..., 3)."""
-    azimuth, elevation = np.broadcast_arrays(np.radians(azimuth_deg), np.radians(elevation_deg))
+    azimuth, elevation = np.radians(azimuth_deg), np.radians(elevation_deg)
     flat = np.cos(elevation)
-    return np.stack([flat * np.cos(azimuth), flat * np.sin(azimuth), np.sin(elevation)], axis=-1)
+    x = flat * np.cos(azimuth)
+    vectors = np.empty((*x.shape, 3), x.dtype)  # for one direction, several times np.stack's speed
+    vectors[..., 0] = x
+    vectors[..., 1] = flat * np.sin(azimuth)
+    vectors[..., 2] = np.sin(elevation)
+    return vectors
 
 
 def spiral(count: int) -> np.ndarray:

@@ -58,13 +58,16 @@ def frame_length(sample_rate: int, responses: np.ndarray) -> int:
 def spectrogram(audio: np.ndarray, length: int) -> np.ndarray:
     """Spectra (..., frame, bin) of Hann frames that overlap by half and cover every sample."""
     hop = length // 2
-    padded = np.pad(audio, [(0, 0)] * (audio.ndim - 1) + [(hop, length)])
+    padded = np.zeros((*audio.shape[:-1], hop + audio.shape[-1] + length), audio.dtype)
+    padded[..., hop:-length] = audio
     return stft(padded, length, hop)
 
 
 def heard_bins(spectra: np.ndarray) -> np.ndarray:
     """Which bins of spectra (..., channel, frame, bin) hold more than leakage: (..., bin)."""
-    return holds_sound((spectra * spectra.conj()).sum(axis=(-3, -2)).real)
+    parts = spectra.view(spectra.real.dtype)  # real and imaginary by turns, with no copy
+    squares = np.einsum("...cfb,...cfb->...b", parts, parts)
+    return holds_sound(squares[..., ::2] + squares[..., 1::2])
 
 
 class Analysis:

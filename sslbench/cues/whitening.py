@@ -6,6 +6,7 @@ leakage a full vote. So the cuts are faded, and what then lies far below the sou
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft
@@ -28,22 +29,28 @@ def fade_cuts(audio: np.ndarray, sample_rate: int) -> np.ndarray:
     length = min(round(FADE_S * sample_rate), audio.shape[-1] // 4)
     if length == 0:
         return faded
-    ramp = np.hanning(2 * length + 1)[:length]
-    sounding = (audio != 0).any(axis=1)
-    for step in (1, -1):
-        starts = np.minimum(sounding[:, ::step].argmax(axis=1), audio.shape[-1] - length)
-        spans = [
-            clip[:, ::step][:, at : at + length] for clip, at in zip(faded, starts, strict=True)
-        ]
-        ends = np.stack(spans)
-        for clip in np.flatnonzero(_is_cut(ends, sample_rate) & _has_empty_bands(ends)):
-            spans[clip] *= ramp
+    spans = [_first_sound(clip[:, ::step], length) for step in (1, -1) for clip in faded]
+    ends = np.stack(spans)
+    for end in np.flatnonzero(_is_cut(ends, sample_rate) & _has_empty_bands(ends)):
+        spans[end] *= _hann(2 * length + 1)[:length]
     return faded
 
 
 def holds_sound(power: np.ndarray) -> np.ndarray:
     """Which bins of a power spectrum (..., bin) hold more than leakage, as a mask."""
     return power > 10 ** (-RANGE_DB / 10) * power.mean(axis=-1, keepdims=True)
+
+
+def _first_sound(clip: np.ndarray, length: int) -> np.ndarray:
+    """A view of the first `length` samples of (channel, sample) that follow any zeros."""
+    start = 0 if clip[:, 0].any() else int(clip.any(axis=0).argmax())
+    start = min(start, clip.shape[1] - length)
+    return clip[:, start : start + length]
+
+
+@lru_cache(maxsize=16)
+def _hann(length: int) -> np.ndarray:
+    return np.hanning(length)
 
 
 def _is_cut(span: np.ndarray, sample_rate: int) -> np.ndarray:
@@ -53,7 +60,7 @@ def _is_cut(span: np.ndarray, sample_rate: int) -> np.ndarray:
 
 
 def _has_empty_bands(span: np.ndarray) -> np.ndarray:
-    spectra = fft.rfft(span * np.hanning(span.shape[-1]).astype(span.dtype))
+    spectra = fft.rfft(span * _hann(span.shape[-1]).astype(span.dtype))
     power = np.square(np.abs(spectra)).sum(axis=-2)
     empty = power < 10 ** (-_EMPTY_DB / 10) * power.mean(axis=-1, keepdims=True)
     return empty.mean(axis=-1) > 0.1

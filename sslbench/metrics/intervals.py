@@ -57,7 +57,7 @@ class Resampling:
 
     def units_among(self, among: np.ndarray) -> int:
         """How many independent units hold the clips `among`."""
-        return min(len(np.unique(unit[among])) for unit in self.members)
+        return min(int(np.count_nonzero(np.bincount(unit[among]))) for unit in self.members)
 
     def count(self, among: np.ndarray | slice = slice(None)) -> int:
         """How many of the things that are redrawn, units or bundles, hold the clips `among`."""

@@ -79,7 +79,7 @@ def reshape_head(
     spectra *= _advance(sides * leftward * augmentation.head_delay_s, rate)
     (start,), (direct,) = aimed_paths(receiver, source_m[None], aim)
     place = response[:, start : start + direct.shape[1]]
-    place += _filtered(direct, spectra - 1)[:, : place.shape[1]]
+    place += _Filters(spectra - 1)(direct)[:, : place.shape[1]]
 
 
 class Microphones:
@@ -92,12 +92,13 @@ class Microphones:
         gains_db = gains_db + augmentation.ear_gain_db * sides
         low_pass = np.hypot(1, (_frequencies(rate) / augmentation.low_pass_hz) ** _LOW_PASS_ORDER)
         delays = _advance(sides * augmentation.ear_delay_s, rate)
-        self._spectra = _minimum_phase(gains_db, rate) * delays / low_pass
-        self._ideal = bool((self._spectra == 1).all())
+        spectra = _minimum_phase(gains_db, rate) * delays / low_pass
+        self._ideal = bool((spectra == 1).all())
+        self._filters = _Filters(spectra)
 
     def filtered(self, audio: np.ndarray) -> np.ndarray:
         """Audio through each microphone's response."""
-        return audio if self._ideal else _filtered(audio, self._spectra)
+        return audio if self._ideal else self._filters(audio)
 
     def hiss(self, shape: tuple[int, ...], power: float) -> np.ndarray:
         """Their own white noise, `sensor_snr_db` below a sound whose filtered power is `power`."""
@@ -130,10 +131,19 @@ def _advance(seconds: np.ndarray, sample_rate: int) -> np.ndarray:
     return np.exp(2j * np.pi * seconds * _frequencies(sample_rate))
 
 
-def _filtered(audio: np.ndarray, spectra: np.ndarray) -> np.ndarray:
-    """Each channel through its own filter, which may begin before time zero."""
-    taps = np.fft.irfft(spectra).astype(np.float32)
-    half, samples = taps.shape[1] // 2, audio.shape[1]
-    size = fast_size(max(samples, half) + half)
-    product = scipy.fft.rfft(audio, size) * scipy.fft.rfft(np.roll(taps, half, axis=1), size)
-    return scipy.fft.irfft(product, size)[:, half : half + samples]
+class _Filters:
+    """Call it to put each channel through its own filter, which may begin before time zero."""
+
+    def __init__(self, spectra: np.ndarray) -> None:
+        taps = np.fft.irfft(spectra).astype(np.float32)
+        self._half = taps.shape[1] // 2
+        self._taps = np.roll(taps, self._half, axis=1)
+        self._by_size: dict[int, np.ndarray] = {}  # one clip's parts all need the same transform
+
+    def __call__(self, audio: np.ndarray) -> np.ndarray:
+        half, samples = self._half, audio.shape[1]
+        size = fast_size(max(samples, half) + half)
+        if size not in self._by_size:
+            self._by_size[size] = scipy.fft.rfft(self._taps, size)
+        product = scipy.fft.rfft(audio, size) * self._by_size[size]
+        return scipy.fft.irfft(product, size)[:, half : half + samples]

@@ -1,6 +1,7 @@
 """The direct sound at a receiver. Amplitudes fall as 1/r; tap `filters.LEAD` is time zero."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numba
@@ -114,7 +115,7 @@ def _parts(
 
 
 def _mixed(channels: int, parts: list[_Part]) -> tuple[np.ndarray, np.ndarray]:
-    starts = np.min([part.delays.min(axis=(1, 2)) for part in parts], axis=0).astype(np.int64)
+    starts = reduce(np.minimum, (part.delays.min(axis=(1, 2)) for part in parts)).astype(np.int64)
     for part in parts:
         part.delays[:] -= starts[:, None, None]
     taps = max(int(part.delays.max()) + part.tables.taps + 1 for part in parts)
